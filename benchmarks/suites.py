@@ -1,6 +1,7 @@
 """The benchmarks and their targets. Each suite's docstring introduces its table."""
 
 import functools
+import json
 import statistics
 import tempfile
 import time
@@ -191,12 +192,21 @@ def comparing(scratch):
     start = time.perf_counter()
     comparison = segscore.compare([tiles] * 1000, models, progress=lambda *_: moments.append(time.perf_counter()))
     yield Budget("scoring", moments[-1] - start, "s")
+    assert comparison.ranking and comparison.pairs and comparison.verdicts
     yield Budget("statistics", time.perf_counter() - moments[-1], "s", 5)
     for ending in (".html", ".json", ".csv", ".md", ".tex"):
         start = time.perf_counter()
         comparison.save(scratch.root / f"report{ending}")
         yield Budget(f"writing {ending}", time.perf_counter() - start, "s", 20)
     yield Budget("size of the .html", (scratch.root / "report.html").stat().st_size / 1e6, "MB", 15)
+
+    files = [scratch.root / f"{name}.json" for name in models]
+    for report, file in zip(comparison.models.values(), files, strict=True):
+        report.save(file)
+    only_parsing = best_time(lambda: [len(json.loads(file.read_bytes())) for file in files])[1]
+    reopening = best_time(lambda: segscore.load_results(files))[1]
+    yield Budget("reopening five saved files", reopening, "s")
+    yield Budget("reopening over only json.load", reopening / only_parsing, "×", 2)
 
 
 _MIKAN_SCRIPT = """

@@ -3,13 +3,31 @@
 import importlib
 from typing import Any
 
+from segscore.wording import with_keywords
+
 
 class SegscoreError(Exception):
     """The base of every error that input or options can cause."""
 
+    @property
+    def message(self) -> str:
+        """The message as it was written, with its options in backticks."""
+        return str(self.args[0])
+
+    def __str__(self) -> str:
+        return with_keywords(self.message)
+
 
 class InputError(SegscoreError, ValueError):
     """A file or array is damaged, ambiguous or does not fit its partner."""
+
+
+class DamagedError(InputError):
+    """A file holds no whole mask, so that no option could make it readable."""
+
+
+class IncompleteError(InputError):
+    """An average was asked for, but some cases have no scores."""
 
 
 class UsageError(SegscoreError, ValueError):
@@ -23,11 +41,9 @@ class OutputError(SegscoreError, OSError):
 class NotFoundError(SegscoreError, KeyError):
     """A result was asked for a label, metric, case or model that it does not have."""
 
-    __str__ = Exception.__str__  # KeyError would quote the message
-
 
 class IncompleteWarning(UserWarning):
-    """Some cases failed, so the means cover only the others."""
+    """Some cases have no scores."""
 
 
 def import_extra(module: str, purpose: str) -> Any:

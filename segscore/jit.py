@@ -4,6 +4,7 @@ Kernels release the GIL and never use numba's own threads, which do not survive 
 cache misses an edit to a callee in another file, so a kernel and its helpers share one file.
 """
 
+import contextlib
 import functools
 import types
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 from segscore.arrays import Array
@@ -18,13 +20,28 @@ from segscore.arrays import Array
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """A cache that is damaged or cannot be written only costs the time to compile afresh."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # a damaged pickle can raise anything
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(Exception):  # saving reads the index again, which may still be damaged
+            super().save_overload(signature, compiled)
+
+
 def kernel(function: Function) -> Function:
     """Compile on the first call. Always call the result with the same argument types."""
-    compile_with = functools.partial(numba.njit, nogil=True, error_model="numpy")
-    try:
-        return cast(Function, compile_with(cache=True)(function))
-    except RuntimeError:  # no folder for the cache is writable
-        return cast(Function, compile_with()(function))
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy")
+    with contextlib.suppress(RuntimeError):  # no folder for the cache is writable
+        dispatcher._cache = _ForgivingCache(function)
+    return cast(Function, dispatcher)
 
 
 def helper(function: Function) -> Function:

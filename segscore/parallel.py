@@ -3,10 +3,19 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+THREADED_BYTES = 2**22  # below this, starting a thread costs more than it saves
+
+
+def attempt(work: Callable[..., Result], *arguments: Any) -> Result | Exception:
+    """The work's result or its error, so that whatever stops one case does not cost the others."""
+    try:
+        return work(*arguments)
+    except Exception as error:
+        return error
 
 
 def available_cores() -> int:

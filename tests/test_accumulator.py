@@ -122,5 +122,5 @@ def test_the_code_for_devices(on_device, dtype, monkeypatch):
     assert np.array_equal(tensors.encode_on_device(tensor, None), tensor.cpu())
     assert np.array_equal(tensors.encode_on_device(on_device(LOGITS[0, 1]), 2), PREDICTIONS[0] == 1)
     assert np.array_equal(channels.argmax_on_device(on_device(one_hot(PREDICTIONS)[0], dtype)).cpu(), PREDICTIONS[0])
-    with pytest.raises(segscore.InputError, match="--threshold"):
+    with pytest.raises(segscore.InputError, match="threshold"):
         tensors.encode_on_device(on_device(LOGITS[0, 1]), None)

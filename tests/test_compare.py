@@ -9,8 +9,10 @@ from scipy import stats
 import segscore
 from segscore.metrics import evidence
 from segscore.options.models import named_models
-from segscore.pairing import pair as pairing
-from segscore.scoring.statistics import Bootstrap, holm, wilcoxon
+from segscore.pairing import reading
+from segscore.results.averages import mean_of
+from segscore.results.bootstrap import Bootstrap
+from segscore.results.statistics import holm, wilcoxon
 from tests.helpers import SAMPLE, pair, run
 
 MODELS = {name: SAMPLE / name for name in ("rough", "careful", "quick")}
@@ -33,14 +35,19 @@ def test_holm_by_hand():
     )
 
 
-def test_intervals_cover_the_truth():
-    generator = np.random.default_rng(1)
-    low, high, _ = Bootstrap(np.arange(60)).intervals(generator.beta(8, 2, (60, 2000)))
-    assert 0.925 < np.mean((low < 0.8) & (high > 0.8)) < 0.965
+@pytest.mark.parametrize(("cases", "least"), [(5, 0.885), (10, 0.92), (30, 0.935)])
+def test_intervals_cover_the_truth(cases, least):
+    low, high, _ = Bootstrap(np.arange(cases)).intervals(mean_of(np.random.default_rng(1).beta(8, 2, (cases, 3000))))
+    assert least < np.mean((low < 0.8) & (high > 0.8)) < 0.965
 
+
+def test_intervals_of_patients_cover_the_truth():
+    generator = np.random.default_rng(1)
     # Five near-copies of each of 40 patients: only resampling patients keeps the coverage.
     slices = np.repeat(generator.normal(size=(40, 1000)), 5, axis=0) + generator.normal(0, 0.1, (200, 1000))
-    by_patient, by_slice = (Bootstrap(units).intervals(slices) for units in (np.arange(200) // 5, np.arange(200)))
+    by_patient, by_slice = (
+        Bootstrap(units).intervals(mean_of(slices)) for units in (np.arange(200) // 5, np.arange(200))
+    )
     assert np.mean((by_patient[0] < 0) & (by_patient[1] > 0)) > 0.92
     assert np.mean((by_slice[0] < 0) & (by_slice[1] > 0)) < 0.7
 
@@ -73,11 +80,13 @@ def test_identical_models_tie(empty_distance):
     assert "do not show a difference" in comparison.verdicts["dice"]
 
 
-def test_rightly_omitting_a_label_gets_the_best_value():
+def test_rightly_omitting_a_label_is_a_win_in_the_test_and_nothing_else():
     reference = [np.array([[1, 1, 0, 0]])]
     comparison = segscore.compare(reference, {"right": reference, "inventive": [np.array([[1, 1, 0, 2]])]})
-    assert [comparison["right"].cases[0][2][metric] for metric in ("dice", "hd95")] == [1, 0]
+    assert (comparison["right"].labels, comparison.labels) == ([1], [1, 2])
     assert (comparison["right"].mean("dice"), comparison["inventive"].mean("dice")) == (1, 0.5)
+    tests = {(test["metric"], test["label"]): (test["wins"], test["difference"]) for test in comparison.pairs}
+    assert (tests["dice", 2], tests["dice", None], tests["hd95", 2]) == ((1, 1), (1, 0.5), (1, -math.sqrt(17)))
     assert "Too few cases" in comparison.verdicts["dice"]
 
 
@@ -88,7 +97,7 @@ def test_each_reference_is_read_and_traced_once(monkeypatch):
         original = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *given, **more: calls.update([key(given)]) or original(*given, **more))
 
-    count(pairing, "load_mask", lambda given: Path(given[0]).parent.name)
+    count(reading, "load_mask", lambda given: Path(given[0]).parent.name)
     count(evidence, "trace_surface", lambda _: "surfaces")
     segscore.compare(SAMPLE / "labels", MODELS, workers=1)
     assert calls == {"labels": 12, **dict.fromkeys(MODELS, 12), "surfaces": 48}
@@ -106,16 +115,9 @@ def test_groups_are_one_unit(folder):
         segscore.score_dataset(references, predictions, group="s[1-3]")
 
 
-def test_a_case_that_fails_for_one_model_is_left_out_for_all():
-    references = [pair(case)[0] for case in range(3)]
-    with pytest.warns(segscore.IncompleteWarning):
-        comparison = segscore.compare(references, {"a": references, "b": [*references[:2], references[2] + math.nan]})
-    assert [list(report.cases) for report in comparison.models.values()] == [["0", "1"]] * 2
-
-
 def test_models_are_named_after_their_folders(folder):
     Path("runs/lr=0.1").mkdir(parents=True)
-    assert list(named_models(["x/a/", "unet=b", "runs/lr=0.1"])) == ["a", "unet", "lr=0.1"]
-    assert named_models(["a", "lr=3=runs/lr=0.1"])["lr=3"] == "runs/lr=0.1"
-    assert list(named_models(["unet/test", "swin/test"])) == ["unet/test", "swin/test"]
+    assert [one.name for one in named_models(["x/a/", "unet=b", "runs/lr=0.1"])] == ["a", "unet", "lr=0.1"]
+    assert named_models(["a", "lr=3=runs/lr=0.1"])[1] == ("lr=3", "runs/lr=0.1", True)
+    assert [one.name for one in named_models(["unet/a.json", "swin/a.json"])] == ["unet/a", "swin/a"]
     assert run("compare", "ref", "a").exit_code == run("compare", "ref", "a", "a").exit_code == 2

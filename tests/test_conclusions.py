@@ -116,3 +116,63 @@ def test_regions_have_surfaces_of_their_own_in_a_comparison():
             for metric, value in segscore.score(*np.isin([reference, mask], values), metrics="hd95,assd")[1].items()
         }
         assert flat(comparison[name].cases[0]) == pytest.approx(wanted)
+
+
+def test_a_verdict_explains_a_lead_that_rests_on_a_rare_label():
+    a = [[20, 0]] * 11 + [[20, 4]]
+    b = [[19, 0]] * 11 + [[19, 20]]
+    references = cases_of([[20, 0]] * 11 + [[20, 20]])
+    comparison = segscore.compare(references, {"A": cases_of(a), "B": cases_of(b)}, metrics="dice")
+    assert [entry["model"] for entry in comparison.ranking["dice"]] == ["B", "A"]
+    assert comparison.pairs[0]["p_adjusted"] < 0.05
+    verdict = comparison.verdicts["dice"]
+    assert "better" not in verdict
+    assert "favours A over B (ahead in 11 of 12 cases), but B leads" in verdict
+    assert "rests on label 2 (1 against 0.333)" in verdict
+
+
+def test_the_same_scores_in_another_order_tie():
+    lengths = np.random.default_rng(3).integers(1, 21, (17, 2))
+    ranking = compared({"a": lengths, "b": lengths[::-1]}).ranking["dice"]
+    assert [entry["rank"] for entry in ranking] == [1, 1]
+    assert scored(lengths).summary == scored(np.roll(lengths, 5, axis=0)).summary
+
+
+@pytest.mark.parametrize(("cases", "has_interval"), [(2, False), (4, False), (5, True)])
+def test_fewer_than_five_cases_get_no_interval_and_no_stability(cases, has_interval):
+    comparison = compared({"good": GOOD[:cases], "poor": POOR[:cases]})
+    entry = comparison.ranking["dice"][0]
+    values = [
+        entry["ci_low"],
+        entry["stability"],
+        comparison.pairs[0]["ci_high"],
+        *comparison["good"].interval("dice", 1),
+    ]
+    assert np.isfinite(values).tolist() == [has_interval] * 5
+    assert ("100%" in comparison.render()) == has_interval
+
+
+def test_overall_accuracy_is_the_share_of_voxels_in_the_right_class():
+    references, predictions = zip(pair(0, (20, 30), 9), pair(1, (9, 11), 9), strict=True)
+    report = segscore.score_dataset(references, predictions, metrics="accuracy")
+    right = [reference == prediction for reference, prediction in zip(references, predictions, strict=True)]
+    assert report.mean("accuracy") == report.pooled("accuracy") == np.append(*right).mean()
+    assert report.cases[1].mean("accuracy") == report.to_dict()["cases"]["1"]["mean"]["accuracy"] == right[1].mean()
+    assert report.cases[1][3]["accuracy"] == np.mean((references[1] == 3) == (predictions[1] == 3))
+
+
+def test_the_pooled_average_leads_ranks_and_meets_limits():
+    """One model is right on the large case, and the other on the five small ones."""
+    references = cases_of([20, 1, 1, 1, 1, 1])
+    models = {"large": cases_of([20, 0, 0, 0, 0, 0]), "small": cases_of([2, 1, 1, 1, 1, 1])}
+    for average, winner, value in (("mean", "small", 5.1 / 6), ("pooled", "large", 20 / 25)):
+        comparison = segscore.compare(
+            references, models, metrics="iou", average=average, fail_under="iou=0.7,iou:1=0.7"
+        )
+        first = comparison.ranking["iou"][0]
+        assert (first["model"], first[average]) == (winner, pytest.approx(value))
+        assert f"**{value:.4f}**" in comparison.render("markdown")
+        assert [missed.split(":")[0] for missed in comparison.missed_limits] == [
+            comparison.ranking["iou"][1]["model"]
+        ] * 2
+    assert comparison["large"].interval("iou") == (0, pytest.approx(100 / 101, abs=0.03))

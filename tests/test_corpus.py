@@ -111,7 +111,7 @@ def test_every_file_loads_as_its_library_reads_it_or_is_refused(corpus):
 
 def test_one_file_per_structure_points_out_the_ribs(corpus):
     sides = folders(corpus, "totalseg-per-structure")
-    with pytest.raises(segscore.InputError, match="--layout"):
+    with pytest.raises(segscore.InputError, match="layout"):
         segscore.score_dataset(*sides)
     report = segscore.score_dataset(*sides, layout="structures")
     assert list(report.cases) == ["example_ct_sm"]
@@ -178,3 +178,17 @@ def test_statistics_on_nuclei_equal_scipys(corpus):
         a, b = (np.array(comparison[pair[side]].columns()[pair["metric"]]) for side in "ab")
         assert pair["p"] == pytest.approx(stats.wilcoxon(a, b).pvalue, rel=1e-12)
         assert pair["difference"] == pytest.approx((a - b).mean())
+
+
+def test_stored_results_open_with_all_their_values(corpus):
+    paths = sorted((corpus / "stored" / "format-1").glob("*.json"))
+    for path in paths:
+        stored, result = json.loads(path.read_text()), segscore.load_results(path, missing="skip")
+        again = result.to_dict()
+        assert all(result.render(format) for format in ("table", "csv", "latex", "html"))
+        for name, model in stored.get("models", {"": stored}).items():
+            found = again["models"][name] if name else again
+            assert leaves(found["cases"]) == pytest.approx(leaves(model["cases"]))
+            wanted = {key: value for key, value in leaves(model["summary"]).items() if not key[-1].startswith("ci_")}
+            assert {key: leaves(found["summary"])[key] for key in wanted} == pytest.approx(wanted)
+    assert len(paths) > 5

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import segscore
-from segscore.pairing.folders import match_names
+from segscore.cases.folders import match_names
 from tests.helpers import SPACING, blobs, pair, run, save, save_cases
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -49,7 +49,7 @@ def test_constant_affixes_pair_and_nothing_else_does(references, predictions, wa
 def test_two_candidates_need_a_glob():
     sides = save_cases(".")
     save("pred/case_1.npy", blobs(9))
-    with pytest.raises(segscore.InputError, match="--prediction-glob"):
+    with pytest.raises(segscore.InputError, match="prediction_glob"):
         segscore.score_dataset(*sides)
     assert len(segscore.score_dataset(*sides, prediction_glob="*.nii.gz").cases) == 3
 
@@ -104,7 +104,7 @@ def test_one_file_per_structure():
     }
     for name, (reference, prediction) in masks.items():
         save(f"ref/s1/{name}.nii.gz", reference), save(f"pred/s1/{name.upper()}.nii.gz", prediction * 255)
-    with pytest.raises(segscore.InputError, match="--layout"):
+    with pytest.raises(segscore.InputError, match="layout"):
         segscore.score_dataset("ref", "pred")
     assert len(segscore.score_dataset("ref", "pred", layout="cases").cases) == 3
     wanted = {name: pytest.approx(segscore.score(*two, spacing=SPACING)[1]) for name, two in masks.items()}
@@ -137,7 +137,15 @@ def test_averages_by_hand():
     assert report.mean("tn", 2) == 4.5
     first, second = report.summary["labels"].values()
     assert first["dice"] == pytest.approx(
-        {"mean": 0.75, "median": 0.75, "std": math.sqrt(0.125), "n": 2, "ci_low": 0.5, "ci_high": 1, "pooled": 14 / 16}
+        {
+            "mean": 0.75,
+            "median": 0.75,
+            "std": math.sqrt(0.125),
+            "n": 2,
+            "ci_low": None,
+            "ci_high": None,
+            "pooled": 14 / 16,
+        }
     )
     assert (second["missed"], second["spurious"], second["absent"], second["dice"]["ci_low"]) == (1, 0, 1, None)
     overall = report.summary["overall"]["hd"]

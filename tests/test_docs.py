@@ -8,9 +8,10 @@ import warnings
 
 import pytest
 
-from segscore.metrics.table import METRICS
+from segscore.catalogue.metrics import METRICS
 from segscore.options.presets import presets
-from segscore.options.settings import OPTIONS, flag
+from segscore.options.settings import OPTIONS
+from segscore.wording import flag
 from tests.helpers import ROOT, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -50,7 +51,10 @@ def test_commands():
     assert "\n".join(line.rstrip() for line in outputs[0].stdout.splitlines()).startswith(shown)
 
 
-@pytest.mark.parametrize("module", ["segscore", "segscore.api", "segscore.accumulator", "segscore.masks.mask"])
+@pytest.mark.parametrize(
+    "module",
+    ["segscore", "segscore.api.calls", "segscore.api.report", "segscore.api.accumulator", "segscore.masks.mask"],
+)
 def test_docstring_examples(module):
     failed, attempted = doctest.testmod(importlib.import_module(module))
     assert attempted and not failed

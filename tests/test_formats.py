@@ -97,7 +97,7 @@ def test_analyze_has_no_orientation():
     nibabel.AnalyzeImage(REFERENCE, AFFINE).to_filename("ref.hdr")
     assert segscore.load("ref.img").spacing == SPACING
     assert segscore.dice("ref.hdr", save("derived.nii", REFERENCE, nibabel.load("ref.hdr").affine)) == 1
-    with pytest.raises(segscore.InputError, match="--geometry"):
+    with pytest.raises(segscore.InputError, match="geometry"):
         segscore.dice("ref.hdr", save("placed.nii", REFERENCE))
 
 

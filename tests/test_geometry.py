@@ -73,7 +73,7 @@ def test_single_slices_and_pictures():
     wanted = pytest.approx(flat(segscore.score(reference, prediction, spacing=SPACING[:2])))
     slab = save("slab.nii", reference[:, :, None])
     assert flat(segscore.score(slab, save("plane.nii", prediction[::-1], moved([17, 0, 0]) * [-1, 1, 1, 1]))) == wanted
-    with pytest.raises(segscore.InputError, match="--geometry reference"):
+    with pytest.raises(segscore.InputError, match='geometry="reference"'):
         segscore.score(slab, save("picture.png", prediction))
     assert flat(segscore.score(slab, "picture.png", geometry="reference")) == wanted
 
@@ -81,7 +81,7 @@ def test_single_slices_and_pictures():
 def test_spacing_overrides_the_header():
     files = save("ref.nii", REFERENCE, np.eye(4)), save("pred.nii", PREDICTION, np.eye(4))
     assert flat(segscore.score(*files, spacing="0.75,1.25,2.5")) == clean()
-    with pytest.raises(segscore.InputError, match="--spacing has 2 values"):
+    with pytest.raises(segscore.InputError, match="spacing has 2 values"):
         segscore.score(*files, spacing=(1, 1))
 
 

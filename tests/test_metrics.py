@@ -7,7 +7,7 @@ import pytest
 from sklearn import metrics as sklearn
 
 import segscore
-from segscore.metrics.table import METRICS
+from segscore.catalogue.metrics import METRICS
 from tests import naive
 from tests.helpers import SPACING, flat, pair
 

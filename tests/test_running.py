@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import warnings
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -93,27 +94,77 @@ def test_a_dask_cluster_survives_the_death_of_a_worker(folder):
         assert run("score", *sides, "--scheduler", cluster.scheduler_address, "--format", "json").stdout == wanted
 
 
-@posix_only
-def test_ctrl_c_writes_the_finished_cases(folder):
-    sides = save_cases(".", 4)
-    Path("pred/case_2.nii.gz").unlink()
-    os.mkfifo("pipe")
-    # The third case blocks on a pipe, which also tells this test that the run has got that far.
-    script = """
+BLOCKING = """
 import segscore.cli, segscore.scoring.run as run
-score_case = run.score_case
-run.score_case = lambda case, *more: open("pipe").read() if case.name == "case_2" else score_case(case, *more)
+read_case = run.read_case
+run.read_case = lambda case, *more: open("pipe").read() if case.name == BLOCKED else read_case(case, *more)
 segscore.cli.main()
 """
-    command = [sys.executable, "-c", script, "score", *sides, "--missing", "miss", "--workers", "1", "-o", "out.json"]
+
+
+def signalled(number, blocked_case):
+    """One case blocks on a pipe, which also tells this test that the run has got that far."""
+    os.mkfifo("pipe")
+    script = f"BLOCKED = {blocked_case!r}{BLOCKING}"
+    command = [sys.executable, "-c", script, "score", *save_cases(".", 3), "--workers", "1", "-o", "out.json"]
     with (
         subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process,
         Path("pipe").open("w"),
     ):
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         assert (process.wait(60), "Traceback" in process.stderr.read()) == (130, False)
+
+
+@posix_only
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_writes_the_finished_cases(folder, number):
+    signalled(number, "case_2")
     record = json.loads(Path("out.json").read_text())
-    assert (record["complete"], list(record["cases"])) == (False, ["case_0", "case_1"])
+    assert (record["complete"], list(record["cases"]), record["unfinished"]) == (
+        False,
+        ["case_0", "case_1"],
+        ["case_2"],
+    )
+    assert record["summary"]["overall"]["dice"]["mean"] is None
+
+
+@posix_only
+def test_a_run_with_no_finished_case_leaves_earlier_outputs_alone(folder):
+    Path("out.json").write_text("earlier")
+    signalled(signal.SIGTERM, "case_0")
+    for path in Path("pred").iterdir():
+        path.write_bytes(b"")
+    assert run("score", "ref", "pred", "-o", "out.json").exit_code == 1
+    assert Path("out.json").read_text() == "earlier"
+
+
+@posix_only
+def test_a_scheduler_with_no_workers_says_so_and_a_dead_one_ends_the_run(folder):
+    distributed = pytest.importorskip("distributed")
+    sides = save_cases(".", 40)
+    start = [sys.executable, "-m", "distributed.cli.dask_scheduler", "--host", "127.0.0.1", "--port", "0"]
+    start += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", "scheduler.json"]
+    with subprocess.Popen(start, stderr=subprocess.DEVNULL) as scheduler:
+        try:
+            with distributed.Client(scheduler_file="scheduler.json", timeout=60, set_as_default=False) as client:
+                address, workers = client.scheduler.address, []
+
+                def start_a_worker(message, *_):
+                    if "no workers" in str(message):
+                        command = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--nthreads", "1"]
+                        command += ["--host", "127.0.0.1", "--no-nanny", "--no-dashboard"]
+                        workers.append(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+
+                with warnings.catch_warnings(action="always"):
+                    warnings.showwarning = start_a_worker
+                    report = segscore.score_dataset(
+                        *sides, executor=client, progress=lambda done, _: done == 5 and scheduler.kill()
+                    )
+        finally:
+            for process in [scheduler, *workers]:
+                process.kill()
+    assert len(workers) == 1 and 5 <= len(report.cases) < 40
+    assert (report.failures, report.complete) == ({}, False)
 
 
 def first_calls(types, prelude="", **environment):
@@ -130,6 +181,24 @@ print(segscore.dice(segscore.load(mask), mask[::-1]))
 def test_several_processes_make_their_first_call_at_once(tmp_path):
     for _ in ("compiling", "from the cache"):
         assert first_calls(["u1", "i4", "i8"], NUMBA_CACHE_DIR=str(tmp_path)) == [1 / 9] * 3
+
+
+def test_a_damaged_cache_is_compiled_afresh(tmp_path):
+    first_calls(["u1"], NUMBA_CACHE_DIR=str(tmp_path))
+    for place, path in enumerate(sorted(tmp_path.rglob("*.nb?"))):
+        if place % 3:
+            path.write_bytes(b"")
+    assert first_calls(["u1"], NUMBA_CACHE_DIR=str(tmp_path)) == [1 / 9]
+    assert all(path.stat().st_size for path in tmp_path.rglob("*.nbi"))
+
+
+def test_a_cache_that_fills_its_disk_costs_no_case(tmp_path):
+    prelude = """
+from numba.core.caching import IndexDataCacheFile
+def refuse(*_): raise OSError(28, "No space left on device")
+IndexDataCacheFile._open_for_write = refuse
+"""
+    assert first_calls(["u1"], prelude, NUMBA_CACHE_DIR=str(tmp_path)) == [1 / 9]
 
 
 def test_no_folder_for_the_cache_is_writable():

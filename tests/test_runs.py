@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import segscore
+from segscore.kernels import counts
 from segscore.kernels.counts import count_runs, count_voxels
 from segscore.masks import encoding
 from segscore.masks.encoding import encode
@@ -36,15 +37,16 @@ def test_runs_do_not_depend_on_the_buffers(dtype, longest, monkeypatch):
 
 @pytest.mark.parametrize("labels", [1, 2, 5, 9, 16, 17, 256])
 @pytest.mark.parametrize("stretch", [1, 7, 5000])
-def test_both_ways_of_counting_equal_the_twin(labels, stretch):
+def test_both_ways_of_counting_equal_the_twin(labels, stretch, monkeypatch):
+    monkeypatch.setattr(counts, "THREADED_BYTES", 0)
     generator = np.random.default_rng(labels)
     first, second = (np.repeat(generator.integers(0, labels, 13_001), stretch)[:13_001] for _ in range(2))
     first = np.roll(first, 3).astype(np.uint8)
     wanted = naive.table(first, second)
-    assert as_counter(count_voxels(first, second, SERIAL)) == wanted
+    assert as_counter(count_voxels([first], [second], SERIAL)[0]) == wanted
     assert as_counter(count_runs(encode([first]), encode([second]))) == wanted
     with Workers(3) as workers:
-        assert as_counter(count_voxels(first, second, workers)) == wanted
+        assert as_counter(count_voxels([first], [second], workers)[0]) == wanted
 
 
 @pytest.mark.parametrize(

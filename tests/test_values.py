@@ -33,7 +33,7 @@ def test_floats():
         REFERENCE,
         PREDICTION,
     )
-    refused("--threshold", FIRST, SOFT)
+    refused("threshold", FIRST, SOFT)
     refused("too large", FIRST, SECOND + np.inf)
     for threshold in (None, 0.5):
         refused("NaN", FIRST, np.where(SECOND, np.nan, 0), threshold=threshold)
@@ -72,9 +72,9 @@ def test_threshold_refuses_to_empty_or_merge_labels():
 
 def test_soft_pictures():
     reference = save("ref.png", FIRST * 255)
-    refused("--threshold", reference, save("soft.png", (SOFT * 255).astype("u1")))
-    refused("--threshold", FIRST * 255, (SOFT * 255).astype("u1"))
-    refused("--threshold", reference, save("lossy.jpg", SECOND * 255, quality=95), labels="foreground")
+    refused("threshold", reference, save("soft.png", (SOFT * 255).astype("u1")))
+    refused("threshold", FIRST * 255, (SOFT * 255).astype("u1"))
+    refused("threshold", reference, save("lossy.jpg", SECOND * 255, quality=95), labels="foreground")
     same(segscore.score(reference, "lossy.jpg", threshold=0.5), FIRST, SECOND)
 
 
@@ -113,8 +113,8 @@ def test_255_has_one_reading_in_a_run():
 def test_255_beside_other_labels_is_probably_void():
     void = np.where(blobs(3, (48, 64), 1), 255, REFERENCE).astype(np.uint8)
     files = save("void.png", void), save("pred.png", PREDICTION)
-    refused("--ignore", *files)
-    refused("--ignore", *files, labels="1,2")
+    refused("ignore", *files)
+    refused("ignore", *files, labels="1,2")
     assert list(segscore.score(*files, ignore=255)) == [1, 2]
     assert list(segscore.score(*files, ignore="none")) == list(segscore.score(*files, labels="1,2,255")) == [1, 2, 255]
 
@@ -162,7 +162,7 @@ def test_a_palette_that_a_gif_shortened():
 def test_instance_ids_are_not_classes():
     ids = blobs(0, (48, 64), 14).astype(int)
     other_ids = np.where(ids, ids % 14 + 1, 0)
-    refused("--instances", ids, other_ids)
+    refused("instances", ids, other_ids)
     assert (
         segscore.score(ids, other_ids, instances="ids").mean("pq")
         == segscore.dice(ids, other_ids, labels="foreground")
@@ -173,7 +173,7 @@ def test_instance_ids_are_not_classes():
 def test_notes_on_swapped_and_unknown_labels():
     swapped = np.array([0, 2, 1])[REFERENCE]
     notes = " ".join(segscore.score(REFERENCE, swapped, labels="left=1,right=2,tail=9").notes)
-    assert all(part in notes for part in ("left as right (100%)", "right as left", "in no mask: tail"))
+    assert all(part in notes for part in ("left as right (100%, ", "right as left", "in no mask: tail"))
     assert segscore.score(REFERENCE, PREDICTION).notes == []
 
 

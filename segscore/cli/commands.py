@@ -4,20 +4,15 @@ from typing import Any
 
 import click
 
-from segscore.cli.declarations import GroupedCommand, output_options, settings_options
+from segscore.cli.declarations import SectionCommand, output_options, settings_options
 from segscore.errors import SegscoreError, UsageError
+from segscore.options import settings as accepted
 from segscore.options.models import named_models
-from segscore.options.settings import FOLDERS, OPTIONS, READING
 from segscore.version import __version__
-
-_COUNTING = (
-    *("labels", "ignore", "preset", "workers"),
-    *(name for name, option in OPTIONS.items() if option.group in (READING, FOLDERS) and name != "images"),
-)
 
 
 class _Commands(click.Group):
-    command_class = GroupedCommand
+    command_class = SectionCommand
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
@@ -28,7 +23,7 @@ class _Commands(click.Group):
         except SegscoreError as error:
             from segscore.cli.console import tell
 
-            tell(f"Error: {error}")
+            tell(f"Error: {error.message}")
             ctx.exit(2 if isinstance(error, UsageError) else 1)
 
 
@@ -49,7 +44,7 @@ def main() -> None:
 @click.argument("reference")
 @click.argument("prediction")
 @output_options("nnunet", objects=True)
-@settings_options()
+@settings_options(accepted.OF_A_DATASET)
 def score(reference: str, prediction: str, **options: Any) -> None:
     """Score two files, or two folders.
 
@@ -64,11 +59,11 @@ def score(reference: str, prediction: str, **options: Any) -> None:
 @click.argument("reference")
 @click.argument("predictions", nargs=-1, required=True, metavar="[NAME=]PREDICTION...")
 @output_options(objects=True)
-@settings_options()
+@settings_options(accepted.OF_COMPARING)
 def compare(reference: str, predictions: tuple[str, ...], **options: Any) -> None:
     """Rank two or more models, and test their differences.
 
-    A model's NAME defaults to its folder's.
+    A model is a folder, or the .json that score wrote for it. Its NAME defaults to the folder's or the file's.
     """
     models = named_models(predictions)
     from segscore.cli.job import Job
@@ -77,8 +72,24 @@ def compare(reference: str, predictions: tuple[str, ...], **options: Any) -> Non
 
 
 @main.command()
+@click.argument("results", nargs=-1, required=True, metavar="[NAME=]RESULTS.json...")
+@output_options("nnunet", objects=True)
+@settings_options(accepted.OF_REOPENING)
+def report(results: tuple[str, ...], **options: Any) -> None:
+    """Give the outputs of score or compare from saved results.
+
+    Files under one NAME are joined: different cases as parts, such as folds, and the same cases as repeats, such as
+    seeds. --metrics and --labels select.
+    """
+    sources = named_models(results)
+    from segscore.cli.job import Job
+
+    Job(**options).report(sources)
+
+
+@main.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@settings_options("threshold")
+@settings_options(["threshold"])
 def inspect(files: tuple[str, ...], threshold: str | None) -> None:
     """Show the grid, orientation, labels and volumes as read."""
     from segscore.cli.job import inspect_files
@@ -90,21 +101,21 @@ def inspect(files: tuple[str, ...], threshold: str | None) -> None:
 @click.argument("reference")
 @click.argument("prediction")
 @output_options()
-@settings_options(*_COUNTING)
+@settings_options(accepted.OF_COUNTING)
 def confusion_matrix(reference: str, prediction: str, **options: Any) -> None:
     """Count voxels by reference and predicted class."""
     from segscore.cli.job import Job
 
-    Job(metrics="tp", **options).tabulate(reference, prediction, lambda report: report.confusion_matrix())
+    Job(**options).tabulate(reference, prediction, lambda report: report.confusion_matrix())
 
 
 @main.command("classification-report")
 @click.argument("reference")
 @click.argument("prediction")
 @output_options()
-@settings_options(*_COUNTING)
+@settings_options(accepted.OF_COUNTING)
 def classification_report(reference: str, prediction: str, **options: Any) -> None:
     """Give precision, recall, F1 and support per class."""
     from segscore.cli.job import Job
 
-    Job(metrics="tp", **options).tabulate(reference, prediction, lambda report: report.classification_report())
+    Job(**options).tabulate(reference, prediction, lambda report: report.classification_report())

@@ -1,35 +1,39 @@
 """Make click's options and help from the declared settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
 import click
 
-from segscore.metrics.table import METRICS
-from segscore.options.settings import GROUPS, OPTIONS, flag
+from segscore.catalogue.metrics import FAMILIES, METRICS
+from segscore.options.settings import OPTIONS
+from segscore.options.stages import SECTIONS
+from segscore.wording import flag
 
 OUTPUT = "Output"
 Decorator = Callable[[Any], Any]
 
 
-class GroupedOption(click.Option):
-    def __init__(self, *declarations: Any, group: str = OUTPUT, **details: Any) -> None:
+class SectionOption(click.Option):
+    def __init__(self, *declarations: Any, section: str = OUTPUT, **details: Any) -> None:
         super().__init__(*declarations, **details)
-        self.group = group
+        self.section = section
 
 
-class GroupedCommand(click.Command):
+class SectionCommand(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         options = [option for option in self.get_params(ctx) if isinstance(option, click.Option)]
-        for group in (OUTPUT, *GROUPS):
-            records = [option.get_help_record(ctx) for option in options if getattr(option, "group", OUTPUT) == group]
+        for section in (OUTPUT, *SECTIONS):
+            records = [
+                option.get_help_record(ctx) for option in options if getattr(option, "section", OUTPUT) == section
+            ]
             if any(records):
-                with formatter.section(group):
+                with formatter.section(section):
                     formatter.write_dl([record for record in records if record], col_max=24)
         if any(option.name == "metrics" for option in options):
             with formatter.section("Metrics"):
-                formatter.write_text(", ".join(METRICS).replace("hd95", "hd95 (any hdNN)", 1))
+                formatter.write_text(", ".join([*METRICS, *(f"{prefix}NN" for prefix in FAMILIES)]))
 
 
 def _all(*decorators: Decorator) -> Decorator:
@@ -41,22 +45,20 @@ def _all(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-def settings_options(*names: str) -> Decorator:
-    """The named settings, or all. They default to None, so that a preset can tell which were given."""
-    return _all(
-        *(
-            click.option(
-                flag(name),
-                cls=GroupedOption,
-                group=option.group,
-                metavar=option.metavar,
-                help=option.help + ("" if option.default is None else f" [default: {option.default}]"),
-                multiple=option.repeatable,
-            )
-            for name, option in OPTIONS.items()
-            if name in names or not names
-        )
-    )
+def settings_options(accepted: Collection[str]) -> Decorator:
+    """They default to None, so that a preset can tell which were given."""
+    decorators = []
+    for name, option in OPTIONS.items():
+        if name in accepted:
+            text = option.help if option.shown_default is None else f"{option.help} [default: {option.default}]"
+            details = {
+                "section": option.section,
+                "metavar": option.metavar,
+                "help": text,
+                "multiple": option.repeatable,
+            }
+            decorators.append(click.option(flag(name), cls=SectionOption, **details))
+    return _all(*decorators)
 
 
 def output_options(*formats: str, objects: bool = False) -> Decorator:

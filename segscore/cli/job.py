@@ -1,23 +1,26 @@
 """What a command does: check its outputs, score, write, and choose the exit status."""
 
+import contextlib
 import os
+import signal
 import sys
-from collections.abc import Callable, Mapping, Sequence
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from segscore.api import load
+from segscore.api import jobs
+from segscore.api.base import Result, for_command_line
+from segscore.api.calls import load
+from segscore.api.report import Report
 from segscore.cli.console import emit, progress_bar, show, tell
-from segscore.errors import InputError, OutputError, UsageError
-from segscore.pairing.cases import is_folder
-from segscore.reports.files import check_writable, format_of
-from segscore.reports.inspection import inspection_document
-from segscore.results.base import Result
-from segscore.results.comparison import Comparison
-from segscore.results.report import Report
-from segscore.scoring.dataset import Dataset
-from segscore.scoring.plan import make_plan
-from segscore.scoring.study import run_study
+from segscore.cli.inspection import inspection_document
+from segscore.errors import InputError, SegscoreError, UsageError
+from segscore.options.models import Named
+from segscore.options.settings import OPTIONS, parse_options
+from segscore.render.files import check_writable, format_of
+from segscore.scoring.run import Progress
 
 FAILED, LIMIT_MISSED, INTERRUPTED = 1, 3, 130
 _TABLE_FORMATS = ("csv", "json", "markdown", "latex")
@@ -28,79 +31,113 @@ class Job:
         self, files: Sequence[Path], printed: str, quiet: bool, objects: Path | None = None, **options: Any
     ) -> None:
         self._files, self._printed, self._quiet, self._objects = files, printed, quiet, objects
-        self._plan = make_plan({name: None if value == () else value for name, value in options.items()})
-        self._is_interrupted = False
+        typed = {name: value for name, value in options.items() if value not in (None, ())}
+        self._given = parse_options(typed, OPTIONS, "this command")
+        self._inputs = [value for value in typed.values() if isinstance(value, str) and os.path.isfile(value)]
         if objects:
             format_of(objects, _TABLE_FORMATS)
-            if not self._plan.settings.instances:
-                raise UsageError("--objects needs --instances")
-        taken = {Path(options[name]).resolve() for name in ("labels", "group") if options.get(name)}
-        for path in filter(None, [*files, objects]):
-            format_of(path)
-            if path.resolve() in taken:
-                raise UsageError(f"{path} is an input or another output, and would be overwritten")
-            taken.add(path.resolve())
-            check_writable(path)
 
     def score(self, reference: str, prediction: str) -> None:
-        report = Report(self._run(reference, [prediction])[0])
-        self._finish(report, report)
+        self._check_objects()
+        self._finish(self._run([], lambda bar: jobs.score_one_model(reference, prediction, self._given, progress=bar)))
 
-    def compare(self, reference: str, models: Mapping[str, str]) -> None:
-        comparison = Comparison(dict(zip(models, self._run(reference, list(models.values())), strict=True)))
-        self._finish(comparison, comparison)
+    def compare(self, reference: str, models: Sequence[Named]) -> None:
+        self._check_objects()
+        self._finish(self._run(models, lambda bar: jobs.compare_models(reference, models, self._given, progress=bar)))
+
+    def report(self, sources: Sequence[Named]) -> None:
+        self._check_outputs(sources)
+        self._finish(jobs.reopen(sources, self._given))
 
     def tabulate(self, reference: str, prediction: str, table: Callable[[Report], Result]) -> None:
         for path in self._files:
             format_of(path, _TABLE_FORMATS)
-        report = Report(self._run(reference, [prediction])[0])
-        if not report.cases:
-            raise InputError(next(iter(report.failures.values()), "interrupted"))
-        self._finish(table(report), report)
+        given = jobs.for_counting(self._given)
+        done = self._run([], lambda bar: jobs.score_one_model(reference, prediction, given, progress=bar))
+        report = cast(Report, done.result)
+        if report._summary.lacking:
+            self._exit(done, FAILED)
+        self._finish(done, table(report))
 
-    def _run(self, reference: str, models: list[str]) -> list[Dataset]:
-        with progress_bar(quiet=self._quiet) as progress:
-            datasets, interruption = run_study(reference, models, self._plan, progress=progress)
-        self._is_interrupted = interruption is not None
-        if (failures := datasets[0].circumstances.failures) and not is_folder(reference):
-            raise InputError(*failures.values())
-        return datasets
+    def _check_objects(self) -> None:
+        if self._objects and not self._given.keys() & {"instances", "preset"}:
+            raise UsageError("`--objects` needs `--instances`")
 
-    def _finish(self, shown: Result, scored: Report | Comparison) -> None:
+    def _check_outputs(self, models: Sequence[Named]) -> None:
+        taken = {os.path.realpath(path) for path in [*self._inputs, *(model.source for model in models)]}
+        for path in filter(None, [*self._files, self._objects]):
+            format_of(path)
+            if os.path.realpath(path) in taken:
+                raise UsageError(f"{path} is an input or another output, and would be overwritten")
+            taken.add(os.path.realpath(path))
+            check_writable(path)
+
+    def _run(self, models: Sequence[Named], work: Callable[[Progress | None], jobs.Done]) -> jobs.Done:
+        self._check_outputs(models)
+        with progress_bar(quiet=self._quiet) as progress, _ending_gently(), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+            done = work(progress)
+        if not any(report.cases for report in done.reports):  # earlier outputs are worth more than empty ones
+            self._exit(done, FAILED)
+        return done
+
+    def _finish(self, done: jobs.Done, shown: Result | None = None) -> None:
         """Files come first, and one that cannot be written does not cost the others."""
-        status = FAILED if scored.failures else 0
-        outputs = [(shown, path) for path in self._files]
-        for result, path in outputs + ([(scored.objects(), self._objects)] if self._objects else []):
+        result = done.result if shown is None else shown
+        writers: list[Callable[[], None]] = [lambda path=path: result.save(path) for path in self._files]  # type: ignore[misc]
+        if objects := self._objects:
+            writers.append(lambda: done.result.objects().save(objects))
+        if self._printed == "table":
+            writers.append(lambda: show(for_command_line(result._document())))
+        else:
+            writers.append(lambda: emit(result._pieces(self._printed)))
+        status = 0
+        for write in writers:
             try:
-                result.save(path)
-            except OutputError as error:
-                tell(f"Error: {error}")
+                write()
+            except SegscoreError as error:
+                tell(f"Error: {error.message}")
                 status = FAILED
-        if self._printed != "table":
-            emit(shown.pieces(self._printed))
-        elif scored.labels or not scored.failures:
-            show(shown.document())
-        sys.stdout.flush()
+        self._exit(done, status)
 
-        for case, cause in scored.failures.items():
-            tell(f"Error: {case} failed: {cause}")
-        for note in [] if self._quiet else scored.remarks()[len(scored.failures) :]:
+    def _exit(self, done: jobs.Done, status: int) -> None:
+        result, interruption = done
+        for failure in result._failures():
+            tell(f"Error: {failure}")
+        if isinstance(interruption, SegscoreError):
+            tell(f"Error: {interruption.message}")
+        for note in [] if self._quiet else result._notes():
             tell(f"Note: {note}")
-        for missed in scored.missed_limits:
-            tell(f"Limit missed: {missed}")
-            status = status or LIMIT_MISSED
-        if self._is_interrupted:
-            sys.stderr.flush()
+        missed = result.missed_limits
+        for sentence in missed:
+            tell(f"Limit missed: {sentence}")
+        if isinstance(interruption, KeyboardInterrupt):
             os._exit(INTERRUPTED)  # an ordinary exit would wait for the cases that are still running
-        sys.exit(status)
+        if interruption or any(report.failures or report._summary.lacking for report in done.reports):
+            status = FAILED
+        sys.exit(status or (LIMIT_MISSED if missed else 0))
+
+
+@contextlib.contextmanager
+def _ending_gently() -> Iterator[None]:
+    """Take SIGTERM, which Slurm sends at a time limit, as Ctrl-C."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def inspect_files(files: Sequence[str], threshold: Any) -> None:
     status = 0
     for place, file in enumerate(files):
         try:
-            show([""] * bool(place) + inspection_document(load(file, threshold=threshold)))
+            document = inspection_document(load(file, threshold=threshold))
+            show(["", *document] if place else document)
         except InputError as error:
-            tell(f"Error: {error}")
+            tell(f"Error: {error.message}")
             status = FAILED
     sys.exit(status)

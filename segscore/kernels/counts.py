@@ -1,42 +1,52 @@
 """The sparse table of (reference value, predicted value, voxels), from which all overlap follows."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from segscore.arrays import Array, Bytes, Ints
+from segscore.arrays import Array, Bytes, Ints, offsets_of
 from segscore.jit import helper, kernel, kernel_per_type, raw_bits
 from segscore.lanes import LANES, bit_count, changes, lowest_bit, occurrences
 from segscore.masks.encoding import integer_labels
 from segscore.masks.mask import Mask
-from segscore.masks.runs import Lookup, Runs
-from segscore.parallel import Workers
+from segscore.masks.runs import Runs
+from segscore.parallel import THREADED_BYTES, Workers
 
-THREADED_BYTES = 2**22  # below this, starting a thread costs more than it saves
 _BLOCK = LANES**2
 _ROW = 264  # of the dense table; 256 would crowd its rows into the same cache sets
 _FEW_PAIRS = 64  # up to here, one vector pass per pair of values beats a histogram
 
 
-class Table(NamedTuple):
+class Overlaps(NamedTuple):
     """A pair of values may stand in several rows."""
 
     reference: Ints
     prediction: Ints
     voxels: Ints
 
-    def where(self, keep: Array) -> "Table":
-        return Table(self.reference[keep], self.prediction[keep], self.voxels[keep])
+    def where(self, keep: Array) -> "Overlaps":
+        return Overlaps(self.reference[keep], self.prediction[keep], self.voxels[keep])
 
 
-def count_masks(reference: Mask, prediction: Mask, workers: Workers) -> Table:
-    """Count two aligned masks. Arrays skip the runs, of which noise has as many as voxels."""
-    first, second = reference.content, prediction.content
-    if not isinstance(first, Runs) and not isinstance(second, Runs):
-        table = count_voxels(first, second, workers.for_work(first.nbytes, THREADED_BYTES))
-        if table is not None:
-            return table
-    return count_runs(*runs_of(reference, prediction, workers))
+def count_masks(references: Sequence[Mask], predictions: Sequence[Mask], workers: Workers) -> tuple[Overlaps, Ints]:
+    """Count pairs of aligned masks. Pair `n` has the rows from `offsets[n]` up to `offsets[n + 1]`.
+
+    Arrays skip the runs, of which noise has as many as voxels.
+    """
+    reference_voxels = [mask.content for mask in references if not isinstance(mask.content, Runs)]
+    predicted_voxels = [mask.content for mask in predictions if not isinstance(mask.content, Runs)]
+    if len(reference_voxels) == len(predicted_voxels) == len(references):
+        counted = count_voxels(reference_voxels, predicted_voxels, workers)
+        if counted is not None:
+            return counted
+    parts = []
+    for reference, prediction in zip(references, predictions, strict=True):
+        parts.append(count_runs(*runs_of(reference, prediction, workers)))
+    offsets = offsets_of([part.voxels.size for part in parts])
+    if len(parts) == 1:
+        return parts[0], offsets
+    return Overlaps(*map(np.concatenate, zip(*parts, strict=True))), offsets
 
 
 def runs_of(reference: Mask, prediction: Mask, workers: Workers) -> list[Runs]:
@@ -44,7 +54,7 @@ def runs_of(reference: Mask, prediction: Mask, workers: Workers) -> list[Runs]:
     return workers.for_work(pending, THREADED_BYTES).map(lambda mask: mask.runs, [reference, prediction])
 
 
-def count_runs(reference: Runs, prediction: Runs) -> Table:
+def count_runs(reference: Runs, prediction: Runs) -> Overlaps:
     """A full hash table is set aside, not rebuilt: objects are local, so few pairs turn up again."""
     parts, slots, reached = [], 2**10, (0, 0, 0)
     while reached[0] < reference.ends.size:
@@ -52,7 +62,7 @@ def count_runs(reference: Runs, prediction: Runs) -> Table:
         reached = _count_runs(*reference, *prediction, *reached, table)
         parts.append(table[table[:, 2] > 0].T)
         slots *= 2
-    return Table(*np.ascontiguousarray(np.concatenate(parts, axis=1)))
+    return Overlaps(*np.ascontiguousarray(np.concatenate(parts, axis=1)))
 
 
 @kernel
@@ -85,18 +95,38 @@ def _count_runs(
     return first, second, position
 
 
-def count_voxels(reference: Array, prediction: Array, workers: Workers) -> Table | None:
-    """Count two flat integer arrays, or give None if either holds a value that needs more than a byte."""
-    count = _count_voxels(str(reference.itemsize), str(prediction.itemsize))
-    first, second = raw_bits(reference), raw_bits(prediction)
-    if workers.cores == 1:
-        rows = count(first, second)
+def count_voxels(
+    references: Sequence[Array], predictions: Sequence[Array], workers: Workers
+) -> tuple[Overlaps, Ints] | None:
+    """Count pairs of flat integer arrays, or give None if one holds a value that needs more than a byte."""
+    if len(references) == 1:
+        reference, prediction, ends = references[0], predictions[0], np.array([references[0].size])
     else:
-        parts = workers.map(lambda part: count(first[part], second[part]), workers.split(first.size))
-        rows = np.concatenate(parts, axis=1) if all(part.size for part in parts) else parts[0][:, :0]
+        reference, prediction = _end_to_end(references), _end_to_end(predictions)
+        ends = np.cumsum([voxels.size for voxels in references])
+    count = _count_voxels(str(reference.itemsize), str(prediction.itemsize))
+    reference_bits, prediction_bits = raw_bits(reference), raw_bits(prediction)
+    if len(references) > 1 or reference.nbytes < THREADED_BYTES:
+        rows, offsets = count(reference_bits, prediction_bits, ends)
+    else:
+
+        def count_part(part: slice) -> Ints:
+            return count(reference_bits[part], prediction_bits[part], np.array([part.stop - part.start]))[0]
+
+        parts = workers.map(count_part, workers.split(reference.size))
+        if not all(part.size for part in parts):
+            return None
+        rows = np.concatenate(parts, axis=1)
+        offsets = np.array([0, rows.shape[1]])
     if not rows.size:
         return None
-    return Table(_as_stored(rows[0], reference), _as_stored(rows[1], prediction), rows[2])
+    return Overlaps(_as_stored(rows[0], reference), _as_stored(rows[1], prediction), rows[2]), offsets
+
+
+def _end_to_end(arrays: Sequence[Array]) -> Array:
+    if len({array.dtype for array in arrays}) > 1:
+        arrays = list(map(integer_labels, arrays))
+    return np.concatenate(arrays)
 
 
 def _as_stored(bits: Ints, array: Array) -> Ints:
@@ -156,18 +186,16 @@ def _count_many(first: Array, second: Array, slots: Array, dense: Ints) -> None:
         dense[slots[np.uint64(begin)]] += stop - begin
 
 
-@kernel_per_type
-def _count_voxels(first: Array, second: Array) -> Ints:
-    """The table's three rows, or no columns if a value is above 255."""
-    dense = np.empty(256 * _ROW, np.int64)  # zeroed only as far as it is used, which small images need
-    pairs, slots = np.empty(_BLOCK, np.uint8), np.empty(_BLOCK + 1, np.uint32)
-    side = 0
+@helper
+def _count_pair(first: Array, second: Array, pairs: Bytes, slots: Array, dense: Ints) -> int:
+    """Fill a square of `dense`, and give its side, or 0 if a value is above 255."""
+    side = 0  # the square is zeroed only as it grows, which small images need
     for start in range(0, first.size, _BLOCK):
         first_block, second_block = first[start : start + _BLOCK], second[start : start + _BLOCK]
         first_seen, second_seen, is_uniform = _bit_bounds(first_block, second_block)
         seen = first_seen | second_seen
         if seen > 255:
-            return np.empty((3, 0), np.int64)
+            return 0
         while side <= np.int64(seen):
             for index in range(side + 1):
                 dense[side * _ROW + index] = dense[index * _ROW + side] = 0
@@ -176,38 +204,53 @@ def _count_voxels(first: Array, second: Array) -> Ints:
             dense[np.int64(first_seen) * _ROW + np.int64(second_seen)] += first_block.size
         elif seen > 15 or first_block.size < _BLOCK or not _count_few(first_block, second_block, pairs, dense):
             _count_many(first_block, second_block, slots, dense)
-
-    used = 0
-    for slot in range(side * side):
-        used += dense[slot // side * _ROW + slot % side] > 0
-    rows, used = np.empty((3, used), np.int64), 0
-    for row in range(side):
-        for column in range(side):
-            if dense[row * _ROW + column]:
-                rows[0, used], rows[1, used], rows[2, used] = row, column, dense[row * _ROW + column]
-                used += 1
-    return rows
+    return side
 
 
-def count_labels(table: Table, codes: Lookup, labels: int) -> Ints:
-    """Rows of TP, FP, FN, TN and presence, where bit 0 is the reference and bit 1 the prediction.
-
-    There is a column per code from 1, and a last one for a label in neither mask.
-    """
-    return _count_labels(codes(table.reference), codes(table.prediction), table.voxels, labels)
+@kernel_per_type
+def _count_voxels(first: Array, second: Array, ends: Ints) -> tuple[Ints, Ints]:
+    """The three rows of the overlaps, and their offsets, for pairs that lie end to end. No columns for a wide value."""
+    dense = np.empty(256 * _ROW, np.int64)
+    pairs, slots = np.empty(_BLOCK, np.uint8), np.empty(_BLOCK + 1, np.uint32)
+    found = np.empty((min(first.size, ends.size * 256 * 256), 3), np.int64)
+    offsets = np.zeros(ends.size + 1, np.int64)
+    used = start = 0
+    for pair in range(ends.size):
+        side = _count_pair(first[start : ends[pair]], second[start : ends[pair]], pairs, slots, dense)
+        if side == 0:
+            used = 0
+            break
+        for row in range(side):
+            for column in range(side):
+                if dense[row * _ROW + column]:
+                    found[used, 0], found[used, 1], found[used, 2] = row, column, dense[row * _ROW + column]
+                    used += 1
+        offsets[pair + 1], start = used, ends[pair]
+    rows = np.empty((3, used), np.int64)
+    for index in range(used):
+        rows[0, index], rows[1, index], rows[2, index] = found[index, 0], found[index, 1], found[index, 2]
+    return rows, offsets
 
 
 @kernel
-def _count_labels(reference: Ints, prediction: Ints, voxels: Ints, labels: int) -> Ints:
-    counts = np.zeros((5, labels + 1), np.int64)
-    total = 0
-    for row in range(voxels.size):
-        total += voxels[row]
-        if prediction[row]:
-            counts[0 if prediction[row] == reference[row] else 1, prediction[row] - 1] += voxels[row]
-        if reference[row] and reference[row] != prediction[row]:
-            counts[2, reference[row] - 1] += voxels[row]
-    for label in range(labels + 1):
-        tp, fp, fn = counts[0, label], counts[1, label], counts[2, label]
-        counts[3, label], counts[4, label] = total - tp - fp - fn, (tp + fn > 0) + 2 * (tp + fp > 0)
-    return counts
+def count_labels(
+    offsets: Ints, reference: Ints, prediction: Ints, voxels: Ints, codes: Ints, columns: Ints, counts: Ints
+) -> None:
+    """Fill some columns of `counts`, whose axes are TP, FP, FN, TN and presence; the pairs; and the labels.
+
+    The rows hold classes. Class `c` is in the label at `columns[codes[c] - 1]`, or in none if its code is 0.
+    Presence has bit 0 for the reference and bit 1 for the prediction.
+    """
+    for pair in range(offsets.size - 1):
+        total = 0
+        for row in range(offsets[pair], offsets[pair + 1]):
+            actual, predicted = codes[reference[row]], codes[prediction[row]]
+            total += voxels[row]
+            if predicted:
+                counts[0 if predicted == actual else 1, pair, columns[predicted - 1]] += voxels[row]
+            if actual and actual != predicted:
+                counts[2, pair, columns[actual - 1]] += voxels[row]
+        for column in columns:
+            tp, fp, fn = counts[0, pair, column], counts[1, pair, column], counts[2, pair, column]
+            counts[3, pair, column] = total - tp - fp - fn
+            counts[4, pair, column] = (tp + fn > 0) + 2 * (tp + fp > 0)

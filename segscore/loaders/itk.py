@@ -7,8 +7,16 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from segscore import limits
-from segscore.errors import InputError, import_extra
-from segscore.loaders.streams import DEFLATE_RATIO, INFLATED_BYTES, check_claim, inflate, stream_voxels, volume_mask
+from segscore.errors import DamagedError, InputError, import_extra
+from segscore.loaders.streams import (
+    DEFLATE_RATIO,
+    INFLATED_BYTES,
+    check_claim,
+    decoding,
+    inflate,
+    stream_voxels,
+    volume_mask,
+)
 from segscore.masks.encoding import slabs
 from segscore.masks.grid import Grid, mask_shape
 from segscore.masks.mask import Mask
@@ -28,7 +36,8 @@ def read(path: str, threshold: float | None) -> Mask:
     reader = simpleitk.ImageFileReader()
     reader.SetImageIO("MetaImageIO")
     reader.SetFileName(path)
-    reader.ReadImageInformation()
+    with decoding():
+        reader.ReadImageInformation()
     grid = image_grid(reader, reader.GetNumberOfComponents())
 
     def is_set(*names: str) -> bool:
@@ -62,10 +71,10 @@ def _storage_fields(file: BinaryIO) -> dict[str, str]:
     """The header's fields, which end with ElementDataFile."""
     fields: dict[str, str] = {}
     while "ElementDataFile" not in fields:
-        line = file.readline(limits.HEADER_BYTES)
-        limits.check(file.tell(), limits.HEADER_BYTES, "bytes of header")
+        line = file.readline(limits.TEXT_HEADER_BYTES)
+        limits.check(file.tell(), limits.TEXT_HEADER_BYTES, "bytes of header")
         if not line:
-            raise InputError("it is not a MetaImage file, or its header is cut short")
+            raise DamagedError("it is not a MetaImage file, or its header is cut short")
         name, _, value = line.decode(errors="replace").partition("=")
         fields[name.strip()] = value.strip()
     return fields

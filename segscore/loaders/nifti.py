@@ -8,9 +8,9 @@ import nibabel
 import numpy as np
 
 from segscore.arrays import Floats
-from segscore.errors import InputError
+from segscore.errors import DamagedError
 from segscore.loaders.arrays import array_mask
-from segscore.loaders.streams import open_inflated, skip_to, stream_voxels, volume_mask
+from segscore.loaders.streams import decoding, open_inflated, skip_to, stream_voxels, volume_mask
 from segscore.loaders.values import Scaling
 from segscore.masks.grid import Grid, mask_shape
 from segscore.masks.mask import Mask, Origin
@@ -21,7 +21,9 @@ _MILLIMETRES = {1: 1000.0, 3: 0.001}  # per metre and per micron, by NIfTI's uni
 
 def read(path: str, threshold: float | None) -> Mask:
     if not path.lower().endswith((".nii", ".nii.gz")):
-        return convert(nibabel.load(path), threshold)
+        with decoding():
+            image = nibabel.load(path)
+        return convert(image, threshold)
     # nibabel.load would take longer than the voxels of a small file.
     with open_inflated(path) as (stream, capacity):
         start = stream.read(4)
@@ -29,10 +31,11 @@ def read(path: str, threshold: float | None) -> Mask:
             if (length := int.from_bytes(start, byte_order)) in _HEADERS:
                 break
         else:
-            raise InputError("it is not a NIfTI file, or its header is damaged")
-        header = _HEADERS[length](start + stream.read(length - 4), "<>"[byte_order == "big"], check=False)
+            raise DamagedError("it is not a NIfTI file, or its header is damaged")
+        with decoding():
+            header = _HEADERS[length](start + stream.read(length - 4), "<>"[byte_order == "big"], check=False)
         if header["magic"].item()[:2] != b"n+":
-            raise InputError("it is not a single-file NIfTI, or its header is damaged")
+            raise DamagedError("it is not a single-file NIfTI, or its header is damaged")
         grid, dtype = _grid(header, mask_shape(header.get_data_shape())), header.get_data_dtype()
         skip_to(stream, max(header.get_data_offset(), length + 4))
         voxels = stream_voxels(stream, capacity, dtype, grid.shape)

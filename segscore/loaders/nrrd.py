@@ -14,8 +14,8 @@ from zlib_ng import gzip_ng
 
 from segscore import limits
 from segscore.arrays import Array
-from segscore.errors import InputError
-from segscore.loaders.streams import DEFLATE_RATIO, stream_voxels, volume_mask
+from segscore.errors import DamagedError, InputError
+from segscore.loaders.streams import DEFLATE_RATIO, decoding, stream_voxels, volume_mask
 from segscore.loaders.values import encode_labels
 from segscore.masks.encoding import slabs
 from segscore.masks.grid import Grid, mask_shape
@@ -38,8 +38,10 @@ class _Segment(NamedTuple):
 def read(path: str, threshold: float | None) -> Mask:
     with open(path, "rb") as file:
         lines = list(_header_lines(file))
-        header = nrrd.read_header(lines)
-        segments, sizes = _segments(header, lines), header["sizes"].tolist()
+        with decoding():
+            header = nrrd.read_header(lines)
+            sizes, _ = header["sizes"].tolist(), header["encoding"]
+        segments = _segments(header, lines)
         layers = sizes[0] if segments and len(sizes) == 4 else 1
         grid = header_grid(header, mask_shape(sizes[-3:] if segments else _spatial(header, sizes)))
         dtype, buffers = _voxels(header, file, path)
@@ -66,9 +68,10 @@ def read(path: str, threshold: float | None) -> Mask:
 
 def _header_lines(file: BinaryIO) -> Iterator[bytes]:
     if not cast(io.BufferedReader, file).peek(4).startswith(b"NRRD"):
-        raise InputError("it is not a NRRD file, or its header is damaged")
-    while (line := file.readline(limits.HEADER_BYTES)).strip():
-        limits.check(file.tell(), limits.HEADER_BYTES, "bytes of header")
+        raise DamagedError("it is not a NRRD file, or its header is damaged")
+    while (line := file.readline(limits.HEADER_LINE_BYTES + 1)).strip():
+        limits.check(len(line), limits.HEADER_LINE_BYTES, "bytes in one line of the header")
+        limits.check(file.tell(), limits.TEXT_HEADER_BYTES, "bytes of header")
         yield line
 
 
@@ -117,7 +120,8 @@ def header_grid(header: Header, shape: tuple[int, ...]) -> Grid:
 def _voxels(header: Header, file: BinaryIO, path: str) -> tuple[np.dtype[Any], Iterator[Array]]:
     encoding, sizes = header["encoding"].lower(), tuple(header["sizes"].tolist())
     if encoding not in ("raw", "gzip", "gz") or _PYNRRD_ONLY & set(header):
-        array = nrrd.read_data(header, file, path, index_order="C")
+        with decoding():
+            array = nrrd.read_data(header, file, path, index_order="C")
         return array.dtype, slabs(array)
     dtype, capacity = _dtype(header), os.path.getsize(path)
     if encoding != "raw":

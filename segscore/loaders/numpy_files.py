@@ -9,7 +9,7 @@ from numpy.lib import format as npy
 
 from segscore.errors import InputError
 from segscore.loaders.arrays import array_shape
-from segscore.loaders.streams import stream_voxels
+from segscore.loaders.streams import decoding, stream_voxels
 from segscore.loaders.values import encode_labels
 from segscore.masks.grid import Grid
 from segscore.masks.mask import Mask, Origin, c_order, fortran_order
@@ -30,8 +30,9 @@ def read(path: str, threshold: float | None) -> Mask:
 
 
 def _read_array(stream: BinaryIO, capacity: int, threshold: float | None) -> Mask:
-    read_header: Any = npy.read_array_header_1_0 if npy.read_magic(stream)[0] == 1 else npy.read_array_header_2_0
-    stored_shape, is_fortran, dtype = read_header(stream)
+    with decoding():
+        read_header: Any = npy.read_array_header_1_0 if npy.read_magic(stream)[0] == 1 else npy.read_array_header_2_0
+        stored_shape, is_fortran, dtype = read_header(stream)
     if dtype.hasobject:
         raise InputError("it holds pickled Python objects, which are never loaded; save a plain array")
     shape = array_shape(stored_shape)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from PIL import BmpImagePlugin, GifImagePlugin, JpegImagePlugin, PngImagePlugin
 
-from segscore.errors import InputError
+from segscore.errors import DamagedError, InputError
 from segscore.loaders import png, tiff
 from segscore.loaders.pixels import from_rgba, from_samples
-from segscore.loaders.streams import check_claim
+from segscore.loaders.streams import check_claim, decoding
 from segscore.masks.grid import mask_shape
 from segscore.masks.mask import Mask
 
@@ -34,13 +34,17 @@ def read(path: str, threshold: float | None) -> Mask:
         raise InputError("it has 16-bit colour or alpha channels; save the labels as 16-bit grey")
     for signature, (picture_class, pixels_per_byte) in _FORMATS.items():
         if content.startswith(signature):
-            picture = picture_class(io.BytesIO(content))
+            with decoding():
+                picture = picture_class(io.BytesIO(content))
             mask_shape(picture.size)
             check_claim(picture.width * picture.height, len(content) * pixels_per_byte)
             break
     else:
-        raise InputError("it is not a PNG, GIF, BMP or JPEG file, or its header is damaged")
-    if picture.format == "GIF" and picture.n_frames > 1:
+        raise DamagedError("it is not a PNG, GIF, BMP or JPEG file, or its header is damaged")
+    with decoding():
+        is_animation = picture.format == "GIF" and picture.n_frames > 1
+        picture.load()
+    if is_animation:
         raise InputError("it is an animation; save a stack of masks as TIFF")
     if header and header.colour_type == png.GREY and header.depth in (2, 4):  # Pillow stretches these
         samples = np.asarray(picture) // (255 // (2**header.depth - 1))

@@ -13,7 +13,7 @@ import numpy as np
 from zlib_ng import zlib_ng
 
 from segscore.arrays import Array, Bytes
-from segscore.errors import InputError
+from segscore.errors import DamagedError, InputError
 from segscore.jit import helper, kernel
 from segscore.loaders.streams import DEFLATE_RATIO, INFLATED_BYTES, check_claim, inflate
 from segscore.masks.encoding import encode
@@ -45,9 +45,9 @@ def parse(content: bytes) -> Png:
     while b"IEND" not in chunks:
         end = position + 8 + int.from_bytes(view[position : position + 4])
         if end + 4 > len(content):
-            raise InputError("it is cut short: the PNG has no end")
+            raise DamagedError("it is cut short: the PNG has no end")
         if zlib_ng.crc32(view[position + 4 : end]) != int.from_bytes(view[end : end + 4]):
-            raise InputError("it is damaged: a PNG chunk fails its checksum")
+            raise DamagedError("it is damaged: a PNG chunk fails its checksum")
         chunks.setdefault(content[position + 4 : position + 8], []).append(view[position + 8 : end])
         position = end + 4
     if b"acTL" in chunks:
@@ -72,7 +72,7 @@ def _sample_blocks(png: Png) -> Iterator[Array]:
     for block in inflate(png.compressed, height * (row_bytes + 1), rows * (row_bytes + 1)):
         filtered = np.frombuffer(block, np.uint8).reshape(-1, row_bytes + 1)
         if not _unfilter(filtered, decoded, max(1, png.depth // 8)):
-            raise InputError("it is damaged: a row has an unknown filter")
+            raise DamagedError("it is damaged: a row has an unknown filter")
         yield _samples(decoded[1 : len(filtered) + 1], png.depth, width).reshape(-1)
         decoded[0] = decoded[-1]
 

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from segscore.errors import InputError, SegscoreError
+from segscore.errors import DamagedError, InputError
 from segscore.loaders.arrays import from_array
+from segscore.loaders.streams import STREAM_ERRORS
 from segscore.masks.mask import Mask
 from segscore.wording import listing
 
@@ -78,13 +79,14 @@ def load_mask(source: Any, threshold: float | None = None, role: str = "the arra
             mask = _module(_CONVERTERS[package]).convert(source, threshold)
         else:
             mask = from_array(source, threshold)
-    except SegscoreError as error:
-        raise InputError(f"{name}: {error}") from None
-    except MemoryError:
-        raise InputError(f"{name}: there is not enough memory to read it") from None
-    except Exception as error:  # each library has its own kinds for a broken file
-        cause = error.strerror if isinstance(error, OSError) and error.strerror else None
-        raise InputError(f"{name}: {cause or f'it is damaged or cut short ({error})'}") from error
+    except InputError as error:
+        raise type(error)(f"{name}: {error.message}") from error.__cause__
+    except STREAM_ERRORS as error:
+        raise DamagedError(f"{name}: it is damaged or cut short ({error})") from error
+    except OSError as error:
+        if not (is_path(source) and error.strerror and error.filename in (None, name)):
+            raise
+        raise InputError(f"{name}: {error.strerror}") from None
     mask.source = name
     return mask
 
@@ -96,7 +98,7 @@ def _read(path: str, threshold: float | None) -> Mask:
         kind = "it is a folder" if os.path.isdir(path) else "its ending is not that of a mask file"
         raise InputError(f"{kind}; masks end in {listing(READERS, len(READERS))}")
     if size == 0:
-        raise InputError("the file is empty (0 bytes)")
+        raise DamagedError("the file is empty (0 bytes)")
     mask: Mask = _module(READERS[ending]).read(path, threshold)
     return mask
 

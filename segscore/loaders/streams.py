@@ -1,8 +1,11 @@
 """Voxels of a file, through one small buffer and up to the file's checksum."""
 
 import contextlib
+import gzip
 import math
 import os
+import zipfile
+import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO, cast
 
@@ -11,7 +14,7 @@ from zlib_ng import gzip_ng, zlib_ng
 
 from segscore import limits
 from segscore.arrays import Array
-from segscore.errors import InputError
+from segscore.errors import DamagedError, SegscoreError
 from segscore.loaders.values import Scaling, check_type, encode_labels
 from segscore.masks.encoding import BUFFER_BYTES
 from segscore.masks.grid import Grid
@@ -19,6 +22,27 @@ from segscore.masks.mask import Mask, Origin, fortran_order
 
 DEFLATE_RATIO = 1032  # the most that deflate can shrink anything
 INFLATED_BYTES = 2**18  # a good block for `inflate`, which copies as it fills one
+STREAM_ERRORS: tuple[Any, ...] = (
+    zlib_ng.error,
+    zlib.error,
+    gzip.BadGzipFile,
+    gzip_ng.BadGzipFile,
+    zipfile.BadZipFile,
+    EOFError,
+)
+
+
+@contextlib.contextmanager
+def decoding() -> Iterator[None]:
+    """Around calls of another library's decoder, and nothing else: each has its own errors for a broken file."""
+    try:
+        yield
+    except (SegscoreError, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        raise DamagedError(f"it is damaged or cut short ({error})") from error
 
 
 @contextlib.contextmanager
@@ -35,7 +59,7 @@ def open_inflated(path: str) -> Iterator[tuple[BinaryIO, int]]:
 
 def check_claim(claimed: int, capacity: int) -> None:
     if claimed > capacity:
-        raise InputError(
+        raise DamagedError(
             f"it is cut short or its header is damaged: the header promises {claimed:,} bytes, "
             "which is more than the file can hold"
         )
@@ -52,7 +76,7 @@ def read_buffers(stream: BinaryIO, dtype: np.dtype[Any], count: int) -> Iterator
     for left in range(count * dtype.itemsize, 0, -BUFFER_BYTES):
         content = stream.read(min(left, BUFFER_BYTES))  # gzip's readinto would do this, and then copy
         if len(content) < min(left, BUFFER_BYTES):
-            raise InputError("it is cut short: the voxels end before the header says they do")
+            raise DamagedError("it is cut short: the voxels end before the header says they do")
         yield np.frombuffer(content, dtype)
     while stream.read(4096):
         pass
@@ -67,13 +91,13 @@ def inflate(pieces: Iterable[bytes | memoryview], size: int, block: int) -> Iter
             more = inflater.decompress(piece, block - len(held))
             held, total, piece = held + more, total + len(more), inflater.unconsumed_tail
             if total > size:
-                raise InputError("it is damaged: it holds more voxels than its header says")
+                raise DamagedError("it is damaged: it holds more voxels than its header says")
             if len(held) < block:
                 break
             yield held
             held = b""
     if total < size or not inflater.eof:
-        raise InputError("it is cut short: the voxels end before the header says they do")
+        raise DamagedError("it is cut short: the voxels end before the header says they do")
     if held:
         yield held
 

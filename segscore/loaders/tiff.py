@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from segscore.errors import InputError
+from segscore.errors import DamagedError, InputError
 from segscore.loaders.pixels import from_rgba, picture_origin
-from segscore.loaders.streams import DEFLATE_RATIO, check_claim
+from segscore.loaders.streams import DEFLATE_RATIO, check_claim, decoding
 from segscore.loaders.values import encode_labels
 from segscore.masks.encoding import slabs
 from segscore.masks.grid import Grid, mask_shape
@@ -23,7 +23,7 @@ _COLOUR_MODELS_READ = (0, 1, 2, _PALETTE, 6)  # the two greys, RGB, palette and 
 def read(path: str, threshold: float | None) -> Mask:
     import tifffile  # not at the top: it is slow to import, and pictures.py imports this module
 
-    with tifffile.TiffFile(path) as file:
+    with decoding(), tifffile.TiffFile(path) as file:
         first: Any = file.series[0].keyframe
         pages = _whole_pages(file)
         if first.photometric not in _COLOUR_MODELS_READ:
@@ -50,7 +50,7 @@ def _whole_pages(file: Any) -> list[Any]:
     pages = [page for series in file.series for page in series]
     file.filehandle.seek(file.pages.next_page_offset)
     if None in pages or struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize))[0]:
-        raise InputError("it is cut short: its last pages are missing")
+        raise DamagedError("it is cut short: its last pages are missing")
     for page in pages:
         for offset, length in zip(page.dataoffsets, page.databytecounts, strict=True):
             check_claim(offset + length, file.filehandle.size)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from segscore.arrays import Array, Ints
-from segscore.errors import InputError
+from segscore.errors import DamagedError, InputError
 from segscore.masks.encoding import RunEncoder, encode
 from segscore.masks.runs import Runs
 
@@ -46,7 +46,7 @@ def rounded_labels(values: Array) -> Ints:
     if error.max() > ROUNDING:
         raise InputError(
             f"it holds values that are not whole numbers, such as {values[error.argmax()]:.4g}. "
-            "If they are probabilities, give --threshold 0.5; if labels were interpolated, "
+            "If they are probabilities, give `--threshold 0.5`; if labels were interpolated, "
             "resample them again by nearest neighbour"
         )
     return labels.astype(np.int64)
@@ -55,7 +55,7 @@ def rounded_labels(values: Array) -> Ints:
 def refuse_nan(extreme: Any) -> None:
     """Check the maximum of some values, which is NaN if any of them is."""
     if extreme != extreme:
-        raise InputError("it holds NaN, which is neither a label nor a score")
+        raise DamagedError("it holds NaN, which is neither a label nor a score")
 
 
 def encode_soft(buffers: Iterable[Any], threshold: float, add: Callable[[RunEncoder, Any], None]) -> Runs:

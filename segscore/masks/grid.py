@@ -8,7 +8,7 @@ import numpy as np
 
 from segscore import limits
 from segscore.arrays import Floats
-from segscore.errors import InputError
+from segscore.errors import DamagedError, InputError
 from segscore.wording import by
 
 
@@ -30,7 +30,7 @@ class Grid(NamedTuple):
             if math.isclose(step, spacing[axis], rel_tol=1e-6):
                 spacing[axis] = float(step)
         if not math.isfinite(sum(map(sum, columns))):
-            raise InputError("its header is damaged: the affine is not finite")
+            raise DamagedError("its header is damaged: the affine is not finite")
         return cls(shape, tuple(spacing), affine)
 
     @property

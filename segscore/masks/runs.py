@@ -101,9 +101,3 @@ def _overlay(first_ends: Ints, first_values: Ints, second_ends: Ints, second_val
         first += first_ends[first] == end
         second += second_ends[second] == end
     return count
-
-
-def expand(firsts: Ints, lengths: Ints, step: int = 1) -> Ints:
-    """`first, first + step, ...` for each first and length, one after the other."""
-    before = np.cumsum(lengths) - lengths
-    return np.asarray(np.repeat(firsts - before * step, lengths) + np.arange(lengths.sum()) * step)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from segscore.arrays import expand
 from segscore.masks.encoding import encode, slabs
 from segscore.masks.padding import pad
-from segscore.masks.runs import Runs, expand, overlay
+from segscore.masks.runs import Runs, overlay
 
 _SHORT_RUN = 16  # below this mean length, moving voxels is faster than sorting runs
 

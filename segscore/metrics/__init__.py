@@ -1,1 +1,1 @@
-"""The table of metrics, and the intermediates that their formulas read."""
+"""The intermediates that need kernels: surface distances, objects, lesions and shapes."""

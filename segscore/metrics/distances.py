@@ -1,20 +1,22 @@
 """Two sets of directed surface distances per label, and the reducers that read them."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from segscore.arrays import Bytes, Floats, Ints
+from segscore.arrays import Bytes, Floats, Ints, expand
+from segscore.catalogue.intermediates import Distances
 from segscore.kernels.nearest import nearest_distances
 from segscore.kernels.reducers import first_reaching, totals
 from segscore.kernels.surfaces import Surface
-from segscore.masks.runs import expand
 from segscore.metrics.areas import cell_areas
 from segscore.parallel import Workers
 
 # A cumulative area that equals the wanted share but for rounding has reached it.
 _SUM_ROUNDING = 1e-11
 _THREADED_POINTS = 100_000
+TOLERANCE_SLACK = 1 + 1e-6  # headers hold single precision, in which 0.8 mm is a little more than 0.8
 _EQUAL_WEIGHTS = np.ones(1)
 
 
@@ -45,48 +47,43 @@ class Directed(NamedTuple):
         return Directed(offsets, distances, np.zeros(distances.size, np.uint8), _EQUAL_WEIGHTS)
 
 
-class Distances:
-    """Each reducer gives a value per label: NaN for one that either surface lacks."""
+def measure_distances(
+    surfaces: tuple[Surface, Surface],
+    spacing: tuple[float, ...],
+    convention: str,
+    workers: Workers,
+    run_tolerances: Callable[[], Floats] | None = None,
+) -> Distances:
+    """One search in each direction, from which every distance metric follows."""
+    areas = cell_areas(spacing) if convention == "deepmind" else _EQUAL_WEIGHTS
+    sides = []
+    for surface, distances in zip(surfaces, nearest_distances(*surfaces, spacing, workers), strict=True):
+        sides.append(Directed(surface.offsets, distances, surface.corners, areas))
+    workers = workers.for_work(sides[0].distances.size, _THREADED_POINTS)
+    in_both = (sides[0].sizes > 0) & (sides[1].sizes > 0)
 
-    def __init__(
-        self,
-        first: Surface,
-        second: Surface,
-        spacing: tuple[float, ...],
-        convention: str,
-        workers: Workers,
-        tolerances: Floats | None = None,
-    ) -> None:
-        areas = cell_areas(spacing) if convention == "deepmind" else _EQUAL_WEIGHTS
-        found = zip((first, second), nearest_distances(first, second, spacing, workers), strict=True)
-        self._sides = [Directed(surface.offsets, distances, surface.corners, areas) for surface, distances in found]
-        self._convention, self._workers = convention, workers.for_work(len(first.points), _THREADED_POINTS)
-        limits = np.zeros(first.offsets.size - 1) if tolerances is None else tolerances
-        sums = np.array(self._workers.map(lambda side: totals(*side, limits), self._sides))
-        self._in_both = sums[:, 0].all(axis=0)
-        # Each has a row per direction.
-        self._area, self._moment, self._within, self._largest = np.where(self._in_both, sums, np.nan).swapaxes(0, 1)
+    def sums_within(tolerances: Floats) -> Floats:
+        """Axes: the four sums of `totals`, the directions, and the labels."""
+        sums = workers.map(lambda side: totals(*side, tolerances), sides)
+        return np.where(in_both, np.stack(sums, axis=1), np.nan)
 
-    def largest(self) -> Floats:
-        return np.asarray(self._largest.max(axis=0))
+    area, moment, _, largest = sums_within(np.zeros(in_both.size))
 
-    def mean_of_both(self) -> Floats:
-        return np.asarray(self._moment.sum(axis=0) / self._area.sum(axis=0))
+    def area_within(tolerance: float | None) -> Floats:
+        if tolerance is None and run_tolerances:
+            return np.asarray(sums_within(run_tolerances() * TOLERANCE_SLACK)[2])
+        return np.asarray(sums_within(np.full(in_both.size, tolerance) * TOLERANCE_SLACK)[2])
 
-    def mean_of_means(self) -> Floats:
-        return np.asarray((self._moment / self._area).mean(axis=0))
-
-    def share_within_tolerance(self) -> Floats:
-        return np.asarray(self._within.sum(axis=0) / self._area.sum(axis=0))
-
-    def percentile(self, percent: float) -> Floats:
+    def percentile(percent: float) -> Floats:
         if percent == 100:
-            return self.largest()
-        if self._convention == "medpy":
-            found = [self._sides[0].pooled_with(self._sides[1]).linear_percentile(percent, np.float64)]
-        elif self._convention == "monai":  # torch.quantile works out the rank in single precision
-            found = self._workers.map(lambda side: side.linear_percentile(percent, np.float32), self._sides)
+            return np.asarray(largest.max(axis=0))
+        if convention == "medpy":
+            found = [sides[0].pooled_with(sides[1]).linear_percentile(percent, np.float64)]
+        elif convention == "monai":  # torch.quantile works out the rank in single precision
+            found = workers.map(lambda side: side.linear_percentile(percent, np.float32), sides)
         else:
-            wanted = self._area * (percent / 100 * (1 - _SUM_ROUNDING))
-            found = self._workers.map(lambda side: first_reaching(*self._sides[side], wanted[side]), (0, 1))
-        return np.where(self._in_both, np.maximum(found[0], found[-1]), np.nan)
+            wanted = area * (percent / 100 * (1 - _SUM_ROUNDING))
+            found = workers.map(lambda side: first_reaching(*sides[side], wanted[side]), (0, 1))
+        return np.where(in_both, np.maximum(found[0], found[-1]), np.nan)
+
+    return Distances(area, moment, largest, percentile, area_within)

@@ -9,38 +9,38 @@ from segscore.kernels.components import components, dilate
 from segscore.kernels.surfaces import trace_surface
 from segscore.masks.padding import Padded
 from segscore.masks.runs import Runs
-from segscore.metrics.distances import Distances
+from segscore.metrics.distances import measure_distances
 from segscore.metrics.objects import Numbered, ObjectRows, Objects, join_objects, overlaps
-from segscore.options.settings import Settings
+from segscore.options.stages import Scoring
 from segscore.pairing.pair import Frame
 from segscore.parallel import Workers
 
 MISS_DISTANCE = 374.0  # the diagonal of a BraTS image, in mm
 
 
-class Lesions(NamedTuple):
+class ScoredLesions(NamedTuple):
     dice: Floats
     hd95: Floats
     objects: Objects
 
 
 def score_lesions(
-    reference: Padded, prediction: Padded, labels: int, frame: Frame, settings: Settings, workers: Workers
-) -> Lesions:
+    reference: Padded, prediction: Padded, labels: int, frame: Frame, scoring: Scoring, workers: Workers
+) -> ScoredLesions:
     """The masks' margin must exceed the dilation."""
 
     def of_label(place: int) -> tuple[float, float, Objects]:
         sides = (side.with_values((side.runs.values == place + 1).astype(np.int64)) for side in (reference, prediction))
-        return _score_label(next(sides), next(sides), place, frame, settings, workers)
+        return _score_label(next(sides), next(sides), place, frame, scoring, workers)
 
     dice, hd95, objects = zip(*workers.map(of_label, range(labels)), strict=True)
-    return Lesions(np.array(dice), np.array(hd95), join_objects(list(objects)))
+    return ScoredLesions(np.array(dice), np.array(hd95), join_objects(list(objects)))
 
 
 def _score_label(
-    reference: Padded, prediction: Padded, place: int, frame: Frame, settings: Settings, workers: Workers
+    reference: Padded, prediction: Padded, place: int, frame: Frame, scoring: Scoring, workers: Workers
 ) -> tuple[float, float, Objects]:
-    halos, codes = components(dilate(reference, settings.lesion_dilation))
+    halos, codes = components(dilate(reference, scoring.lesion_dilation))
     numbers = halos.runs.at(reference.runs.starts) * reference.runs.values
     numbered = reference._replace(runs=Runs(reference.runs.ends, numbers))
     lesions = Numbered.of(numbered, np.full(codes.size, place))
@@ -48,7 +48,7 @@ def _score_label(
     parts = parts._replace(labels=parts.labels + place)
 
     sizes, touching = lesions.sizes, overlaps(halos, parts.padded)
-    kept = sizes * frame.voxel_size > settings.lesion_volume
+    kept = sizes * frame.voxel_size > scoring.lesion_volume
     is_false = np.bincount(touching.prediction, minlength=parts.ids.size) == 0
     lesion_of, part_of, _ = touching.where(kept[touching.reference])
 
@@ -66,7 +66,7 @@ def _score_label(
     if not scored:
         return 1.0, 0.0, objects
     hd95 = np.full(sizes.size, MISS_DISTANCE)
-    if "lesion_hd95" in (settings.metrics or ()):
+    if "lesion_hd95" in (scoring.metrics or ()):
         _fill_hd95(hd95, lesions, parts, lesion_of, part_of, frame, workers)
     dice_sum, hd95_sum = ((2 * shared / together)[kept].sum(), hd95[kept].sum() + MISS_DISTANCE * is_false.sum())
     return dice_sum / scored, hd95_sum / scored, objects
@@ -88,5 +88,7 @@ def _fill_hd95(
             surfaces.append(
                 trace_surface(side.padded.with_values(codes[side.padded.runs.values]), hd95.size, of_cells=True)
             )
-        hd95[now] = Distances(surfaces[0], surfaces[1], frame.spacing, "deepmind", workers).percentile(95)[now]
+        hd95[now] = measure_distances((surfaces[0], surfaces[1]), frame.spacing, "deepmind", workers).percentile(95)[
+            now
+        ]
         lesion_of, part_of = lesion_of[waits], part_of[waits]

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from segscore.arrays import Array, Bools, Floats, Ints
+from segscore.catalogue.intermediates import Matches
 from segscore.kernels.components import components, measure
-from segscore.kernels.counts import Table, count_runs
+from segscore.kernels.counts import Overlaps, count_runs
 from segscore.kernels.matching import best_matching
 from segscore.masks.padding import Padded
-from segscore.metrics.table import Matches
 
 
 class Numbered(NamedTuple):
@@ -67,6 +67,10 @@ class Objects(NamedTuple):
     reference: ObjectRows
     prediction: ObjectRows
 
+    def held(self, labels: int) -> Bools:
+        """Which labels have any object."""
+        return np.bincount(np.append(self.reference.labels, self.prediction.labels), minlength=labels) > 0
+
     def matches(self, labels: int) -> Matches:
         reference, prediction = self
         return Matches(
@@ -77,13 +81,13 @@ class Objects(NamedTuple):
         )
 
 
-def overlaps(first: Padded, second: Padded) -> Table:
+def overlaps(first: Padded, second: Padded) -> Overlaps:
     """Which objects share voxels, as places counted from 0: each pair once, in order."""
     table = count_runs(first.runs, second.runs)
     table = table.where((table.reference > 0) & (table.prediction > 0))
     width = table.prediction.max(initial=0) + 1
     pairs, which = np.unique(table.reference * width + table.prediction, return_inverse=True)
-    return Table(pairs // width - 1, pairs % width - 1, np.bincount(which, table.voxels).astype(np.int64))
+    return Overlaps(pairs // width - 1, pairs % width - 1, np.bincount(which, table.voxels).astype(np.int64))
 
 
 def match_objects(reference: Numbered, prediction: Numbered, least_iou: float) -> Objects:

@@ -1,25 +1,18 @@
 """What clDice needs: how much of each mask's skeleton lies inside the other mask (Shit et al., 2021)."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from segscore.arrays import Bools, Floats, Ints
+from segscore.arrays import Bools, Ints, expand
+from segscore.catalogue.intermediates import Skeletons
 from segscore.masks.padding import Padded
-from segscore.masks.runs import expand
 from segscore.parallel import Workers
 
 _NO_OVERLAP = 1e-300  # keeps the harmonic mean of two zeros at 0
 
 
-class SkeletonShares(NamedTuple):
-    precision: Floats
-    recall: Floats
-
-
 def skeleton_shares(
     reference: Padded, prediction: Padded, in_both: Bools, axes: tuple[int, ...], workers: Workers
-) -> SkeletonShares:
+) -> Skeletons:
     """`axes` gives the reference's axis behind each stored one: thinning depends on their order."""
     from skimage.morphology import skeletonize  # slow to import
 
@@ -36,7 +29,7 @@ def skeleton_shares(
     tasks = [(code, *sides) for code in codes for sides in ((prediction, reference), (reference, prediction))]
     shares = np.full((in_both.size, 2), np.nan)
     shares[in_both] = np.reshape(workers.map(share_inside, tasks), (-1, 2))
-    return SkeletonShares(*shares.T)
+    return Skeletons(*shares.T)
 
 
 def _crop(padded: Padded, code: int) -> tuple[Bools, Ints]:

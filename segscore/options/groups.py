@@ -58,5 +58,5 @@ def groups_of(cases: Iterable[str], grouping: Grouping) -> list[str]:
         matches = {case: grouping.search(case) for case in cases}
         found = {case: match and match[min(1, grouping.groups)] for case, match in matches.items()}
     if ungrouped := [case for case, group in found.items() if not group]:
-        raise InputError(f"--group gives no group for {listing(ungrouped)}")
+        raise InputError(f"`--group` gives no group for {listing(ungrouped)}")
     return [str(group) for group in found.values()]

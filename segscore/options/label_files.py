@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from segscore.errors import InputError
 from segscore.options import parsers
-from segscore.options.labels import Label, LabelChoice, parse_labels
+from segscore.options.labels import Entry, LabelChoice, parse_labels
 from segscore.options.tables import TABLE_ENDINGS, Row, read_rows, read_text
 
 _BACKGROUND_NAMES = {"background", "bg", "clear label", "none", "unknown", "unlabeled", "unlabelled"}
@@ -47,16 +47,14 @@ def parse_labels_or_file(value: Any) -> LabelChoice:
 
 def _scored(choice: LabelChoice) -> LabelChoice:
     """Take out the rows that describe the background and the ignored value."""
-    listed, ignore = [], None
+    listed, ignored = [], []
     for label in choice.listed:
         name, (value, *others) = str(label.key).lower(), label.members
         if name in _IGNORE_NAMES and isinstance(value, int) and not others:
-            if ignore is not None:
-                raise ValueError("it names two values to ignore, and only one can be")
-            ignore = value
+            ignored.append(value)
         elif not (label.members == (0,) and name in _BACKGROUND_NAMES):
             listed.append(label)
-    return replace(choice, listed=tuple(listed), ignore=ignore)
+    return replace(choice, listed=tuple(listed), ignored=tuple(ignored))
 
 
 def _read_json(path: Path) -> LabelChoice:
@@ -75,14 +73,14 @@ def _read_json(path: Path) -> LabelChoice:
 
 def _read_table(path: Path) -> LabelChoice:
     columns, rows = _columns(read_rows(path))
-    labels: dict[int, Label] = {}
+    labels: dict[int, Entry] = {}
     colours: dict[int, int] = {}
     for row in rows:
         try:
             value = parsers.whole(_without_decimals(row.cell(columns.value)))
             if value in labels:
                 raise ValueError(f"the value {value} is listed twice")
-            labels[value] = Label((columns.name is not None and row.cell(columns.name)) or value, (value,))
+            labels[value] = Entry((columns.name is not None and row.cell(columns.name)) or value, (value,))
             if (colour := " ".join(map(row.cell, columns.colour)).strip()) and (
                 colours.setdefault(parse_colour(colour), value) != value
             ):

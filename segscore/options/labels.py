@@ -6,25 +6,26 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from segscore import limits
 from segscore.options import parsers
 
 Key = int | str  # a label's name if it has one, else its value
 FOREGROUND = "foreground"
 
 
-class Label(NamedTuple):
+class Entry(NamedTuple):
+    """One label that was asked for."""
+
     key: Key
     members: tuple[int | str, ...]  # values, or names that the masks themselves carry
     is_region: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LabelChoice:
     mode: Literal["present", "all", "foreground", "listed"] = "present"
-    listed: tuple[Label, ...] = ()
+    listed: tuple[Entry, ...] = ()
     colours: Mapping[int, int] = field(default_factory=dict)  # from 0xRRGGBB to a value
-    ignore: int | None = None  # a label file may name one
+    ignored: tuple[int, ...] = ()  # a label file may name some
     exhaustive: bool = False  # a reference with any other value is not of this data set
 
     def __post_init__(self) -> None:
@@ -39,6 +40,9 @@ class LabelChoice:
         return {str(label.key): list(label.members) for label in self.listed} if self.listed else self.mode
 
 
+PRESENT = LabelChoice()
+
+
 def parse_labels(value: Any) -> LabelChoice:
     """Parse `all`, `foreground`, `1,2,5-9`, `core=1+4,edema=2`, a list of such parts, or a mapping."""
     if isinstance(value, str) and (word := value.strip().lower()) in ("all", FOREGROUND):
@@ -48,37 +52,32 @@ def parse_labels(value: Any) -> LabelChoice:
     return LabelChoice("listed", tuple(label for part in parsers.items(value) for label in _labels(part)))
 
 
-def _entry(key: Any, item: Any) -> Label:
+def _entry(key: Any, item: Any) -> Entry:
     if not isinstance(key, str) and isinstance(item, str):  # {1: "liver"}
         key, item = item, key
     return _named(str(key), item)
 
 
-def _named(name: str, members: Any) -> Label:
+def _named(name: str, members: Any) -> Entry:
     is_list = not isinstance(members, str) and isinstance(members, Iterable)
     parts = members.split("+") if isinstance(members, str) else parsers.items(members)
     found = tuple(member for part in parts for member in _members(part))
     if not name or not found:
         raise ValueError(f"{name}={members} needs a name and values, as in core=1+4")
-    return Label(name, found, is_list or len(found) > 1)
+    return Entry(name, found, is_list or len(found) > 1)
 
 
-def _labels(part: Any) -> Iterator[Label]:
+def _labels(part: Any) -> Iterator[Entry]:
     if isinstance(part, list | tuple):
         yield _named("+".join(map(str, part)), part)
     elif isinstance(part, str) and ("=" in part or "+" in part):
         name, _, members = part.rpartition("=")
         yield _named(name.strip() if "=" in part else members, members)
     else:
-        yield from (Label(member, (member,)) for member in _members(part))
+        yield from (Entry(member, (member,)) for member in _members(part))
 
 
 def _members(part: Any) -> Iterable[int | str]:
     if not isinstance(part, str) or (re.fullmatch(r"[-\d.\s]*", part) and not re.search(r"\d\s*-", part)):
         return [parsers.whole(part)]
-    if span := re.fullmatch(r"\s*(-?\d+)\s*-\s*(-?\d+)\s*", part):
-        first, last = parsers.whole(span[1]), parsers.whole(span[2])
-        if not 0 <= last - first < limits.LABELS:
-            raise ValueError(f"the range {part} is empty, or longer than the limit of {limits.LABELS:,}")
-        return range(first, last + 1)
-    return [part.strip()]
+    return parsers.whole_range(part) or [part.strip()]

@@ -7,9 +7,18 @@ import math
 import operator
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from segscore import limits
+from segscore.catalogue.metrics import find_metric
+
+
+class Gate(NamedTuple):
+    """A limit that a metric's average must keep: overall, or for one label."""
+
+    metric: str
+    label: str | None
+    limit: float
 
 
 def items(value: Any) -> list[Any]:
@@ -65,10 +74,37 @@ def word_or(words: tuple[str, ...], parse: Callable[[Any], Any] | None = None) -
     return parse_word
 
 
+def whole_range(value: Any) -> range | None:
+    """The values of `5-9`, or None for anything of another form."""
+    span = re.fullmatch(r"\s*(-?\d+)\s*-\s*(-?\d+)\s*", value) if isinstance(value, str) else None
+    if span is None:
+        return None
+    first, last = whole(span[1]), whole(span[2])
+    if not 0 <= last - first < limits.LABELS:
+        raise ValueError(f"the range {value} is empty, or longer than the limit of {limits.LABELS:,}")
+    return range(first, last + 1)
+
+
+def all_items(value: Any) -> list[Any]:
+    """The parts of a repeatable option, each use of which may hold several."""
+    return [part for use in items(value) for part in items(use)]
+
+
+def ignored_values(value: Any) -> tuple[int, ...]:
+    parts = all_items(value)
+    if [str(part).lower() for part in parts] == ["none"]:
+        return ()
+    values: set[int] = set()
+    for part in parts:
+        values.update(whole_range(part) or [whole(part)])
+    return tuple(sorted(values))
+
+
 def metric_names(value: Any) -> tuple[str, ...]:
-    if names := tuple(dict.fromkeys(str(name).lower() for name in items(value))):
-        return names
-    raise ValueError("name at least one metric")
+    names = [find_metric(str(name)).name for name in items(value)]
+    if not names:
+        raise ValueError("name at least one metric")
+    return tuple(dict.fromkeys(names))
 
 
 def spacing(value: Any) -> tuple[float, ...]:
@@ -78,23 +114,26 @@ def spacing(value: Any) -> tuple[float, ...]:
     return tuple(map(_step, steps))
 
 
-def _assignments(value: Any) -> list[tuple[str, Any]]:
+def assignments(value: Any) -> list[tuple[str, Any]]:
     """The pairs of `a=1,b=2` or of a mapping. A value on its own has the key ''."""
     if isinstance(value, Mapping):
         return [(str(key), item) for key, item in value.items()]
-    parts = [str(part).rpartition("=") for entry in items(value) for part in items(entry)]
+    parts = [str(part).rpartition("=") for part in all_items(value)]
     return [(key.strip(), item) for key, _, item in parts]
 
 
 def tolerances(value: Any) -> dict[str, float]:
-    pairs = _assignments(value)
+    pairs = assignments(value)
     if not pairs or len(dict(pairs)) < len(pairs):
         raise ValueError("give one distance, as in 1.5, or one per label, as in liver=5,duct=1")
     return {label: length(distance) for label, distance in pairs}
 
 
-def metric_limits(value: Any) -> dict[str, float]:
-    pairs = _assignments(value)
-    if not all(metric for metric, _ in pairs):
-        raise ValueError("name the metric, as in dice=0.8")
-    return {metric.lower(): number(limit) for metric, limit in pairs}
+def gates(value: Any) -> tuple[Gate, ...]:
+    found = []
+    for subject, limit in assignments(value):
+        metric, _, label = subject.partition(":")
+        if not metric:
+            raise ValueError("name the metric, as in dice=0.8 or dice:liver=0.9")
+        found.append(Gate(find_metric(metric).name, label.strip() or None, number(limit)))
+    return tuple(found)

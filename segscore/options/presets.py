@@ -30,7 +30,9 @@ def preset_options(name: str) -> dict[str, Any]:
     return options
 
 
-def headline(name: str) -> list[tuple[str, str]]:
-    """The metrics that a challenge ranks by, each with its average: mean or pooled."""
-    entry = presets()[name]
-    return list(entry["headline"].items()) if "headline" in entry else headline(entry["like"])
+def headline(name: str) -> dict[str, str]:
+    """The metrics that a challenge ranks by, each with the challenge's own name for its average, or none."""
+    entry = presets().get(name, {})
+    if "headline" not in entry and "like" in entry:
+        return headline(entry["like"])
+    return dict(entry.get("headline", {}))

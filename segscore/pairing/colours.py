@@ -34,7 +34,7 @@ def resolve_colours(mask: Mask, other: Mask, table: Mapping[int, int]) -> Mask:
     raise InputError(
         f"{mask.source}: it is in colour, and nothing says which labels these colours are: "
         f"{listing(map(colour_name, unknown or colours.values()))}. "
-        "Give --labels with a table of value, name and colour"
+        "Give `--labels` with a table of value, name and colour"
     )
 
 

@@ -146,12 +146,12 @@ def _disagreement(reference: Mask, prediction: Mask, can_resample: bool, picture
     remedies = []
     same_shape = _in_voxel_order(reference.grid, prediction.grid) is not None
     if same_shape:
-        remedies.append("--geometry reference if the voxels correspond as they are stored")
+        remedies.append("`--geometry reference` if the voxels correspond as they are stored")
     if can_resample:
-        remedies.append("--geometry resample to map the prediction onto the reference's grid")
+        remedies.append("`--geometry resample` to map the prediction onto the reference's grid")
     cause = "their grids differ" if same_shape else "their shapes differ"
     if picture_against_volume:
-        cause = "a picture does not say how it lies in a volume (--geometry reference needs equal shapes)"
+        cause = "a picture does not say how it lies in a volume (`--geometry reference` needs equal shapes)"
     advice = f"\nGive {', or '.join(remedies)}." if remedies else ""
     if not same_shape and math.prod(reference.shape) == math.prod(prediction.shape):
         advice += "\nVolumes are indexed i, j, k as in nibabel; SimpleITK's arrays need transposing."

@@ -74,6 +74,6 @@ def _against_gif(mask: Mask, own: list[int], theirs: list[int], table: Mapping[i
     if any(colour in theirs and theirs.index(colour) != index for index, colour in enumerate(own)):
         raise InputError(
             f"{mask.source}: the two GIFs give one colour different indices, so they were renumbered when saved. "
-            "Give --labels with a table of value, name and colour"
+            "Give `--labels` with a table of value, name and colour"
         )
     return mask

@@ -33,7 +33,7 @@ def resample(mask: Mask, onto: Mask, index_map: Floats) -> Mask:
     if not inside:
         raise InputError(
             f"{mask.source} lies wholly outside {onto.source}, so it cannot be resampled; "
-            "give --geometry reference if only its header is wrong"
+            "give `--geometry reference` if only its header is wrong"
         )
     return replace(mask, grid=onto.grid, order=onto.order, content=runs)
 

@@ -1,1 +1,1 @@
-"""What the Python calls return: results that print as tables and save themselves."""
+"""What follows from ScoreTables: averages, intervals, tests, ranks and notes."""

@@ -1,1 +1,1 @@
-"""Score a case, run a dataset, and work out its statistics."""
+"""From cases to ScoreTables: in batches, on threads or on a cluster."""

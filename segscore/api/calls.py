@@ -1,0 +1,190 @@
+"""The Python calls. The reference always comes first, and `**options` are the command line's."""
+
+import math
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+from segscore.api import jobs
+from segscore.api.comparison import Comparison
+from segscore.api.report import OneModel, Report, Scores
+from segscore.api.tables import ClassificationReport, ConfusionMatrix
+from segscore.cases.case import Case
+from segscore.cases.finding import is_collection, is_folder, single_case
+from segscore.errors import IncompleteWarning, InputError, UsageError
+from segscore.loaders.sources import load_mask
+from segscore.masks.mask import Mask
+from segscore.options import settings as accepted
+from segscore.options.models import Named, named_models
+from segscore.options.settings import make_settings, parse_option, parse_options
+from segscore.options.signatures import takes_options
+from segscore.pairing.guards import check_run
+from segscore.pairing.reading import read_case
+from segscore.pairing.soft import binarise
+from segscore.parallel import Workers
+from segscore.pictures.originals import Originals
+from segscore.results.summary import Summary
+from segscore.scoring.batch import score_pairs
+from segscore.scoring.plan import Plan
+from segscore.scoring.run import Progress
+from segscore.table.scores import SPARE, ScoreTable
+from segscore.wording import with_keywords
+
+_ONLY_DICE = {"metrics": ("dice",)}
+_PLAIN_DICE = Plan(make_settings(_ONLY_DICE))
+
+
+def load(source: Any, *, threshold: float | None = None) -> Mask:
+    """Read a mask.
+
+    Parameters
+    ----------
+    source
+        A path, a NumPy array, a torch tensor, or a nibabel, Pillow or SimpleITK image, in 2D or 3D.
+    threshold
+        Binarise a soft mask: floats above it, 8-bit grey above 255 times it.
+    """
+    threshold = None if threshold is None else parse_option("threshold", threshold)
+    mask = load_mask(source, threshold)
+    mask.content = mask.runs  # let go of the caller's array, which may change
+    return mask if threshold is None else binarise(mask, threshold)
+
+
+@takes_options(accepted.OF_DICE)
+def dice(reference: Any, prediction: Any, **options: Any) -> float:
+    """The mean of 2 TP / (2 TP + FP + FN) over the labels present, or NaN if there are none.
+
+    Examples
+    --------
+    >>> dice([[0, 1, 1, 1]], [[0, 0, 0, 1]])
+    0.5
+    """
+    plan = (
+        Plan(make_settings(parse_options(options, accepted.OF_DICE, "dice") | _ONLY_DICE)) if options else _PLAIN_DICE
+    )
+    values = _score_case(single_case(reference, [prediction]), plan).values[0, 0, :SPARE].tolist()
+    defined = [value for value in values if not math.isnan(value)]
+    return math.fsum(defined) / len(defined) if defined else math.nan
+
+
+@takes_options(accepted.OF_A_PAIR)
+def score(reference: Any, prediction: Any, **options: Any) -> Scores:
+    """Score one pair of masks.
+
+    Examples
+    --------
+    >>> scores = score([[1, 1, 2, 0]], [[1, 0, 2, 0]], metrics=["iou", "fn"])
+    >>> scores[1], scores.mean("iou")
+    ({'iou': 0.5, 'fn': 1}, 0.75)
+    """
+    return _score(reference, prediction, parse_options(options, accepted.OF_A_PAIR, "score"))
+
+
+@takes_options(accepted.OF_A_DATASET)
+def score_dataset(
+    reference: Any, prediction: Any, *, executor: Any = None, progress: Progress | None = None, **options: Any
+) -> Report:
+    """Score two folders, sequences or mappings of masks.
+
+    A case that fails does not stop the others: it is in `report.failures`, with an `IncompleteWarning`.
+
+    Parameters
+    ----------
+    executor
+        A Dask client or any `concurrent.futures` executor to run the cases on.
+    progress
+        Called with the numbers of finished cases and of all cases, from any thread.
+    """
+    given = parse_options(options, accepted.OF_A_DATASET, "score_dataset")
+    return cast(Report, _finished(jobs.score_one_model(reference, prediction, given, executor, progress)))
+
+
+@takes_options(accepted.OF_COMPARING)
+def compare(
+    reference: Any,
+    predictions: Mapping[str, Any] | Sequence[Any],
+    *,
+    executor: Any = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Comparison:
+    """Compare two or more models, given by name or as a list of folders. See `score_dataset`."""
+    given = parse_options(options, accepted.OF_COMPARING, "compare")
+    return cast(
+        Comparison, _finished(jobs.compare_models(reference, named_models(predictions), given, executor, progress))
+    )
+
+
+@takes_options(accepted.OF_REOPENING)
+def load_results(source: Any, **options: Any) -> Report | Comparison:
+    """Open saved results."""
+    given = parse_options(options, accepted.OF_REOPENING, "load_results")
+    if isinstance(source, OneModel | Comparison):
+        return jobs.reopen([Named("results", source, False)], given).result
+    return jobs.reopen(named_models([source] if isinstance(source, str | os.PathLike) else source), given).result
+
+
+@takes_options(accepted.OF_COUNTING)
+def confusion_matrix(reference: Any, prediction: Any, **options: Any) -> ConfusionMatrix:
+    """Voxels by class over a case or a dataset, with the reference in rows.
+
+    Examples
+    --------
+    >>> confusion_matrix([[0, 1, 1]], [[0, 0, 1]]).counts.tolist()
+    [[1, 0], [1, 1]]
+    """
+    return _count(
+        reference, prediction, parse_options(options, accepted.OF_COUNTING, "confusion_matrix")
+    ).confusion_matrix()
+
+
+@takes_options(accepted.OF_COUNTING)
+def classification_report(reference: Any, prediction: Any, **options: Any) -> ClassificationReport:
+    """Precision, recall, F1 and support per class over a case or a dataset, as scikit-learn gives them."""
+    given = parse_options(options, accepted.OF_COUNTING, "classification_report")
+    return _count(reference, prediction, given).classification_report()
+
+
+def _count(reference: Any, prediction: Any, given: jobs.Given) -> OneModel:
+    given = jobs.for_counting(given)
+    if is_collection(reference):
+        return cast(Report, _finished(jobs.score_one_model(reference, prediction, given)))
+    return _score(reference, prediction, given)
+
+
+def _score(reference: Any, prediction: Any, given: jobs.Given) -> Scores:
+    if given.get("layout") == "structures":
+        report = cast(Report, _finished(jobs.score_one_model(reference, prediction, given)))
+        if len(report._table.cases) + len(report.failures) > 1:
+            raise UsageError("the folders hold several cases; score them with score_dataset")
+        return Scores(report._summary, report._originals)
+    plan, case = Plan(make_settings(given)), single_case(reference, [prediction])
+    summary = Summary(_score_case(case, plan), plan.settings.summarising)
+    return Scores(summary, Originals.of([case], 1, plan.settings)[0])
+
+
+def _score_case(case: Case, plan: Plan) -> ScoreTable:
+    if is_folder(case.reference):
+        raise InputError(f"{case.reference} is a folder; score folders with segscore.score_dataset")
+    with Workers(plan.settings.running.workers) as workers:
+        pairs = read_case(case, plan.reading, workers)[0]
+        if isinstance(pairs, Exception):
+            raise pairs
+        table, traits = score_pairs(pairs, plan, workers)[0]
+    check_run(table, traits, plan.reading)
+    return table
+
+
+def _finished(done: jobs.Done) -> Report | Comparison:
+    """Raise what left nothing to keep, and warn of what left gaps."""
+    result, interruption = done
+    has_cases = any(report.cases for report in done.reports)
+    if interruption and (isinstance(interruption, KeyboardInterrupt) or not has_cases):
+        raise interruption
+    problems = [*result._failures(), *([str(interruption)] if interruption else [])]
+    if problems and not has_cases:
+        raise InputError(problems[0])
+    if problems:
+        warnings.warn(with_keywords("\n".join(problems)), IncompleteWarning, stacklevel=3)
+    return result

@@ -1,0 +1,1 @@
+"""Which files make up each case. Nothing is loaded yet."""

@@ -1,0 +1,63 @@
+"""A case: its sources by role, and its metadata."""
+
+import enum
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from segscore.loaders.sources import is_path, mask_ending
+from segscore.wording import valid_text
+
+
+class Structures(dict[str, str]):
+    """One case's files by the name of their structure."""
+
+
+class _Marker(enum.Enum):
+    SKIPPED = enum.auto()
+
+
+SKIPPED = _Marker.SKIPPED
+
+
+class Case(NamedTuple):
+    name: str
+    reference: Any
+    predictions: tuple[Any, ...]  # one per model; None is scored as empty, and SKIPPED not at all
+    metadata: Mapping[str, str] = {}
+
+    def with_paths(self, change: Callable[[str], str]) -> "Case":
+        """The same case with each path changed."""
+
+        def changed(source: Any) -> Any:
+            if isinstance(source, Structures):
+                return Structures({name: change(path) for name, path in source.items()})
+            return change(os.fspath(source)) if is_path(source) else source
+
+        return self._replace(reference=changed(self.reference), predictions=tuple(map(changed, self.predictions)))
+
+    @property
+    def paths(self) -> list[str]:
+        return [os.fspath(source) for source in (self.reference, *self.predictions) if is_path(source)]
+
+    @property
+    def is_on_disk(self) -> bool:
+        """Whether it can be read again later, with no array kept alive."""
+        sources = [source for source in (self.reference, *self.predictions) if source is not None]
+        return all(is_path(source) or isinstance(source, Structures) or source is SKIPPED for source in sources)
+
+
+class Cases(NamedTuple):
+    cases: Sequence[Case]
+    skipped: Sequence[Sequence[str]]  # for each model
+    notes: Sequence[Sequence[str]]  # for each model
+    folders: Sequence[str] = ()  # as they were given
+
+
+def name_of(source: Any) -> str:
+    """A file's name without its ending."""
+    if not is_path(source):
+        return "case"
+    name = os.path.basename(source)
+    ending = mask_ending(name)
+    return valid_text(name[: -len(ending)] if ending else name)

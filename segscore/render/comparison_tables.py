@@ -1,0 +1,153 @@
+"""The tables of a comparison."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from segscore.arrays import Floats
+from segscore.catalogue.metrics import AnyMetric
+from segscore.render.document import UNDEFINED, Cell, Document, TextTable, cells, heading, number, span
+from segscore.render.methods import headline_scores, scope
+from segscore.render.score_tables import (
+    average_heading,
+    has_scores,
+    label_cell,
+    on_accuracy,
+    overall_cell,
+    penalty_tables,
+    shown_columns,
+)
+from segscore.results.contest import Contest, Record
+from segscore.results.statistics import SIGNIFICANCE, ranks
+from segscore.results.verdicts import verdict
+
+
+def comparison_document(contest: Contest, *, in_full: bool) -> Document:
+    document: Document = [leaderboard(contest)]
+    if not contest.is_decidable:
+        return [*document, *why_undecided(contest)]
+    detailed = contest.metrics if in_full else [contest.first.main_metric]
+    document += rank_tables(contest)
+    document += [labels_by_model(contest, metric) for metric in detailed]
+    document += [pair_table(contest, metric) for metric in detailed]
+    document += penalties(contest)
+    return [*document, *headlines(contest), *verdicts(contest)]
+
+
+def why_undecided(contest: Contest) -> list[str]:
+    reasons = [f"{model} has {one.why_no_averages()}." for model, one in contest.own.items() if one.lacking]
+    return ["There are no ranks and no verdicts.", *(reasons or ["The models share no case."])]
+
+
+def headlines(contest: Contest) -> list[str]:
+    by_model = {model: headline_scores(contest.shared[model]) for model in contest.in_order}
+    return [f"{model}: {scores}" for model, scores in by_model.items() if scores]
+
+
+def penalties(contest: Contest) -> list[TextTable]:
+    return [table for model, summary in contest.shared.items() for table in penalty_tables(summary, model)]
+
+
+def is_best(values: Floats, metric: AnyMetric) -> Sequence[bool]:
+    if not metric.better:
+        return [False] * len(values)
+    marks: list[bool] = ((ranks(values * metric.better) == 1) & ~np.isnan(values)).tolist()
+    return marks
+
+
+def _with_best(column: Sequence[Cell], values: Floats, metric: AnyMetric) -> list[Cell]:
+    return [cell._replace(best=best) for cell, best in zip(column, is_best(values, metric), strict=True)]
+
+
+def leaderboard(contest: Contest) -> TextTable:
+    """Without ranks, each model that has all its cases still shows its own averages."""
+    summaries = [(contest.shared if contest.is_decidable else contest.own)[model] for model in contest.in_order]
+    columns = [cells(*contest.in_order)]
+    for metric in contest.metrics:
+        column = [overall_cell(summary, metric) for summary in summaries]
+        if contest.is_ranked(metric):
+            column = _with_best(column, np.array([summary.overall(metric) for summary in summaries]), metric)
+        if any(summary.table.repeats for summary in summaries):
+            spreads = [summary.statistics(metric).overall.get("repeat_std", math.nan) for summary in summaries]
+            column = [
+                cell._replace(detail=f"{cell.detail} (SD {number(spread, metric)})".strip())
+                for cell, spread in zip(column, spreads, strict=True)
+            ]
+        columns.append(column)
+    caption = "The mean over labels, with its 95% interval." + on_accuracy(contest.first)
+    if any(summary.table.repeats for summary in summaries):
+        caption += " SD: between repeats."
+    if contest.is_decidable and any(
+        len(one.table.cases) > len(contest.first.table.cases) for one in contest.own.values()
+    ):
+        caption += " Only the cases that all models have are counted."
+    header = ["Model", *(average_heading(contest.first, metric) for metric in contest.metrics)]
+    title = f"Leaderboard: {scope(contest.first, contest)}"
+    return TextTable(title, header, list(zip(*columns, strict=True)), caption, keeps_details=True)
+
+
+def rank_tables(contest: Contest) -> list[TextTable]:
+    if not contest.ranking:
+        return []
+    rows, caption = {model: cells(model) for model in contest.in_order}, ""
+    for ranking in contest.ranking.values():
+        for entry in ranking:
+            text = str(entry["rank"])
+            if not math.isnan(entry["stability"]):
+                text += f" ({entry['stability']:.0%})"
+                caption = "In brackets: the share of bootstrap samples that give the same rank."
+            rows[entry["model"]].append(Cell(text, best=entry["rank"] == 1))
+    header = ["Model", *(contest.first.table.metric(name).title for name in contest.ranking)]
+    return [TextTable("Ranks", header, list(rows.values()), caption)]
+
+
+def labels_by_model(contest: Contest, metric: AnyMetric) -> TextTable:
+    models = contest.in_order
+    is_worth_a_row = [contest.per_label(model, has_scores(contest.shared[model])) > 0 for model in models]
+    columns, omitted = shown_columns(np.any(is_worth_a_row, axis=0))
+    values = np.array([contest.per_label(model, contest.shared[model].per_label(metric)) for model in models])
+    own_columns = [contest.per_label(model, np.arange(len(contest.own[model].table.labels))) for model in models]
+    rows = []
+    for column in columns:
+        row = []
+        for model, own in zip(models, own_columns, strict=True):
+            has_label = not math.isnan(own[column])
+            row.append(label_cell(contest.shared[model], metric, int(own[column])) if has_label else Cell(UNDEFINED))
+        rows.append([*cells(contest.labels[column]), *_with_best(row, values[:, column], metric)])
+    title = f"{average_heading(contest.first, metric)} per label"
+    return TextTable(title, ["Label", *models], rows, omitted.strip())
+
+
+def p_value(p: float) -> str:
+    if math.isnan(p):
+        return UNDEFINED
+    # Rounding must not carry a p across the level that the verdicts use.
+    return f"{p:.2g}" if p < 0.001 else f"{min(p, 0.049) if p < SIGNIFICANCE else p:.3f}"
+
+
+def pair_cells(pair: Record, metric: AnyMetric) -> list[Cell]:
+    return [
+        Cell(number(pair["difference"], metric, "+"), span(pair["ci_low"], pair["ci_high"], metric)),
+        Cell(f"{pair['wins']}/{pair['ties']}/{pair['losses']}"),
+        Cell(p_value(pair["p_adjusted"]), best=pair["p_adjusted"] < SIGNIFICANCE),
+    ]
+
+
+def per_image_pairs(contest: Contest, metric: AnyMetric) -> list[Record]:
+    return [pair for pair in contest.pairs if pair["metric"] == metric.name and pair["label"] is None]
+
+
+def pair_table(contest: Contest, metric: AnyMetric) -> TextTable:
+    rows = [cells(pair["a"], pair["b"]) + pair_cells(pair, metric) for pair in per_image_pairs(contest, metric)]
+    title = f"Paired differences in {heading(metric, contest.first.table)}, per image"
+    caption = "With 95% intervals. W/T/L: a's wins, ties and losses. p: Wilcoxon, Holm-adjusted."
+    return TextTable(title, ["a", "b", "a − b", "W/T/L", "p"], rows, caption, name_columns=2, keeps_details=True)
+
+
+def verdicts(contest: Contest) -> list[str]:
+    """A paragraph per verdict, headed by the metrics that share it."""
+    titles: dict[str, list[str]] = {}
+    for metric in contest.metrics if contest.is_decidable else ():
+        titles.setdefault(verdict(contest, metric), []).append(metric.title)
+    return [f"{', '.join(shared)}: {text}" for text, shared in titles.items()]

@@ -1,0 +1,96 @@
+"""Tables and paragraphs, before any markup. The terminal, Markdown, LaTeX and HTML all render these."""
+
+import math
+import unicodedata
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len
+
+from segscore.catalogue.metrics import AnyMetric
+from segscore.table.scores import ScoreTable
+
+PENALTY_MARK = "†"
+UNDEFINED = "–"
+
+
+class Cell(NamedTuple):
+    text: str
+    detail: str = ""  # a spread or an interval, which a narrow terminal may drop
+    best: bool = False
+
+    @property
+    def full(self) -> str:
+        return f"{self.text} {self.detail}".strip()
+
+
+class TextTable(NamedTuple):
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    caption: str = ""
+    name_columns: int = 1  # leading columns of text, repeated when the table is split
+    summary_rows: int = 0  # trailing rows, set apart
+    keeps_details: bool = False  # however narrow the terminal
+
+    def without_details(self) -> "TextTable":
+        return self._replace(rows=[[cell._replace(detail="") for cell in row] for row in self.rows])
+
+    def split(self, width: int) -> Iterator["TextTable"]:
+        """Tables of as many columns as fit in `width` characters."""
+        cells = [self.header, *([cell.full for cell in row] for row in self.rows)]
+        widths = [max(map(cell_len, column)) + 2 for column in zip(*cells, strict=True)]
+        names = list(range(self.name_columns))
+        room = width + 2 - min(sum(widths[: self.name_columns]), width // 2)
+        blocks: list[list[int]] = [[]]
+        for column in range(self.name_columns, len(widths)):
+            if blocks[-1] and sum(widths[one] for one in blocks[-1]) + widths[column] > room:
+                blocks.append([])
+            blocks[-1].append(column)
+        for block in blocks:
+            yield self._replace(
+                title=self.title if block is blocks[0] else f"{self.title} (continued)",
+                header=[self.header[column] for column in names + block],
+                rows=[[row[column] for column in names + block] for row in self.rows],
+                caption=self.caption if block is blocks[-1] else "",
+            )
+
+
+Document = list[TextTable | str]
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, so that a name cannot steer a terminal or break a row."""
+    if str(text).isprintable():
+        return str(text)
+    return "".join(
+        ascii(letter)[1:-1] if unicodedata.category(letter) in ("Cc", "Cf", "Cs", "Zl", "Zp") else letter
+        for letter in str(text)
+    )
+
+
+def cells(*texts: object) -> list[Cell]:
+    return [Cell(str(text)) for text in texts]
+
+
+def number(value: float, metric: AnyMetric | None = None, sign: str = "") -> str:
+    if math.isnan(value):
+        return UNDEFINED
+    if metric is None or metric.kind == "ratio":
+        return f"{value:{sign}.4f}"
+    if metric.kind == "count" and value % 1 == 0:
+        return f"{value:{sign},.0f}"
+    return f"{value:{sign}.3g}" if 0 < abs(value) < 0.1 else f"{value:{sign},.2f}"
+
+
+def span(low: float, high: float, metric: AnyMetric) -> str:
+    return "" if math.isnan(low) else f"[{number(low, metric)}, {number(high, metric)}]"
+
+
+def marked(value: float, metric: AnyMetric, penalties: float) -> str:
+    return number(value, metric) + (PENALTY_MARK if penalties and not math.isnan(value) else "")
+
+
+def heading(metric: AnyMetric, table: ScoreTable) -> str:
+    unit = table.unit(metric)
+    return f"{metric.title} ({unit})" if unit else metric.title

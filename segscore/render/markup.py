@@ -1,0 +1,98 @@
+"""Documents as Markdown and LaTeX."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from segscore.render.document import Cell, Document, TextTable, printable
+
+_LATEX_WIDTH, _LATEX_ROWS = 84, 40  # what fits an article's page in \small
+_LATEX = str.maketrans(
+    {letter: "\\" + letter for letter in "#$%&_{}"}
+    | {letter: "{" + letter + "}" for letter in "[]*"}  # after \\ these would be its options
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+        "−": "$-$",
+        "–": "--",
+        "†": r"$^\dagger$",
+        "²": r"\textsuperscript{2}",
+        "³": r"\textsuperscript{3}",
+    }
+)
+
+
+def markdown(document: Document) -> str:
+    blocks = [_in_markdown(block) if isinstance(block, str) else _markdown_table(block) for block in document]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _in_markdown(text: str) -> str:
+    escaped = re.sub(r"([\\`*_\[\]|~$#])", r"\\\1", printable(text))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _markdown_table(table: TextTable) -> str:
+    def cell_text(cell: Cell) -> str:
+        return (
+            f"**{_in_markdown(cell.text)}** {cell.detail}".strip()
+            if cell.best
+            else f"{_in_markdown(cell.text)} {cell.detail}".strip()
+        )
+
+    alignment = [":--" if place < table.name_columns else "--:" for place in range(len(table.header))]
+    rows: list[Iterable[str]] = [
+        map(_in_markdown, table.header),
+        alignment,
+        *(map(cell_text, row) for row in table.rows),
+    ]
+    lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return f"**{_in_markdown(table.title)}**\n\n{lines}\n\n{_in_markdown(table.caption)}".strip()
+
+
+def latex(document: Document) -> str:
+    blocks = [r"% Needs \usepackage{booktabs}"]
+    for block in document:
+        blocks += [_in_latex(block)] if isinstance(block, str) else map(_latex_table, _pages(block))
+    return "\n\n".join(blocks) + "\n"
+
+
+def _in_latex(text: str) -> str:
+    return printable(text).translate(_LATEX)
+
+
+def _pages(table: TextTable) -> Iterator[TextTable]:
+    for part in table.split(_LATEX_WIDTH):
+        for start in range(0, len(part.rows), _LATEX_ROWS):
+            is_last = start + _LATEX_ROWS >= len(part.rows)
+            yield part._replace(rows=part.rows[start : start + _LATEX_ROWS], summary_rows=part.summary_rows * is_last)
+
+
+def _latex_table(table: TextTable) -> str:
+    def cell_text(cell: Cell) -> str:
+        text = rf"\textbf{{{_in_latex(cell.text)}}}" if cell.best else _in_latex(cell.text)
+        return f"{text} {_in_latex(cell.detail)}".strip()
+
+    rows = [" & ".join(map(cell_text, row)) + r" \\" for row in table.rows]
+    if 0 < table.summary_rows < len(rows):
+        rows.insert(-table.summary_rows, r"\midrule")
+    alignment = "l" * table.name_columns + "r" * (len(table.header) - table.name_columns)
+    return "\n".join(
+        [
+            r"\begin{table}[htbp]",
+            r"\centering\small",
+            rf"\caption{{{_in_latex(f'{table.title}. {table.caption}'.strip())}}}",
+            rf"\begin{{tabular}}{{{alignment}}}",
+            r"\toprule",
+            " & ".join(map(_in_latex, table.header)) + r" \\",
+            r"\midrule",
+            *rows,
+            r"\bottomrule",
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+    )

@@ -1,0 +1,122 @@
+"""The conventions behind a run's numbers, in words."""
+
+from collections.abc import Iterator, Mapping
+
+from segscore.catalogue.intermediates import Distances, Lesions
+from segscore.options.presets import headline
+from segscore.render.document import number
+from segscore.results.bootstrap import LEAST_UNITS, RESAMPLES
+from segscore.results.contest import Contest
+from segscore.results.summary import POOLED, Summary
+from segscore.table.scores import ScoreTable
+from segscore.wording import counted, listing
+
+_CONVENTIONS = {
+    "deepmind": "area-weighted surface elements; the larger of the two directed percentiles",
+    "monai": "boundary voxels; the larger of the two directed percentiles",
+    "medpy": "boundary voxels; the percentile of both directions pooled",
+}
+_PENALTIES = {"diagonal": "the image's diagonal", "inf": "an infinite distance", "skip": "no distance"}
+_OBJECTS = {"ids": "Each value was one object", "components": "Each fully connected part of a label was one object"}
+
+
+def scope(summary: Summary, contest: Contest | None = None) -> str:
+    """What a run covers: its cases, its labels and its convention."""
+    table = summary.table
+    tables = [one.table for one in contest.own.values()] if contest else [table]
+    labels = {label.key: label for one in tables for label in one.labels}.values()
+    has_zero = any(0 in label.values for label in labels)
+    parts = [counted(len(table.cases), "case")]
+    if table.repeats and not contest:
+        parts.append(counted(len(table.repeats), "repeat"))
+    parts.append(f"{counted(len(labels), 'label')} ({'with' if has_zero else 'without'} 0)")
+    if ignored := _ignored(table):
+        parts.append(f"ignoring {ignored}")
+    if any(metric.needs is Distances for metric in table.metrics):
+        parts.append(f"{table.settings['convention']} distances")
+    if not all(one.is_complete for one in tables):
+        parts.append("INCOMPLETE")
+    return ", ".join(parts)
+
+
+def _ignored(table: ScoreTable) -> str:
+    ignore = table.settings["ignore"]
+    if ignore in (None, "none"):
+        return ""
+    return listing(ignore) if isinstance(ignore, list) else str(ignore)
+
+
+def penalty(table: ScoreTable) -> str:
+    chosen = table.settings["empty_distance"]
+    return _PENALTIES[chosen] if isinstance(chosen, str) else f"a distance of {chosen:g}"
+
+
+def headline_scores(summary: Summary) -> str:
+    """What the preset's challenge ranks by, or nothing."""
+    table, scores = summary.table, []
+    for name, own_name in headline(table.settings["preset"] or "").items():
+        if name in table.settings["metrics"]:
+            metric = table.metric(name)
+            text = f"{summary.leading(metric)} {metric.title} {number(summary.overall(metric), metric)}"
+            scores.append(f"{own_name} = {text}" if own_name and summary.leading(metric) == POOLED else text)
+    return ", ".join(scores)
+
+
+def methods(summary: Summary, contest: Contest | None = None) -> str:
+    """A paragraph for a paper's methods section."""
+    table = summary.table
+    labels = contest.labels if contest else table.keys
+    preset = f" with its {table.settings['preset']} preset" if table.settings["preset"] else ""
+    opening = (
+        f"Segmentations were scored with segscore {table.version}{preset} on {counted(len(table.cases), 'case')}, "
+        f"for {'the label' if len(labels) == 1 else 'the labels'} {listing(labels, 12) or 'none'}"
+    )
+    sentences = [opening, *_on_reading(table), *_on_metrics(table), *_on_statistics(summary, contest)]
+    return ". ".join(sentences) + "."
+
+
+def _on_reading(table: ScoreTable) -> Iterator[str]:
+    settings = table.settings
+    if ignored := _ignored(table):
+        yield f"Voxels with the value {ignored} in the reference were excluded"
+    if settings["threshold"] is not None:
+        yield f"Soft masks were thresholded at {settings['threshold']:g}"
+    if settings["geometry"] == "resample":
+        yield "Predictions on another grid were resampled by nearest neighbour"
+
+
+def _on_metrics(table: ScoreTable) -> Iterator[str]:
+    settings, needs = table.settings, {metric.needs for metric in table.metrics}
+    if Distances in needs:
+        convention = settings["convention"]
+        yield f"Surface distances follow the {convention} convention ({_CONVENTIONS[convention]})"
+    if any(metric.is_penalised for metric in table.metrics):
+        yield f"A label in only one mask was given {penalty(table)}"
+    if any(metric.needs_tolerance for metric in table.metrics):
+        given = settings["tolerance"] if isinstance(settings["tolerance"], Mapping) else {"": settings["tolerance"]}
+        tolerances = [f"{value:g} for {label}" if label else f"{value:g}" for label, value in given.items()]
+        yield f"The NSD tolerance in {table.length_unit or 'mm or px'} was {listing(tolerances, 12)}"
+    if settings["instances"] in _OBJECTS:
+        yield f"{_OBJECTS[settings['instances']]}, matched one to one at an IoU of at least {settings['match']:g}"
+    if Lesions in needs or settings["instances"] == "lesions":
+        yield (
+            f"Lesions follow the BraTS 2023 rules, with {counted(settings['lesion_dilation'], 'dilation')} "
+            f"and without lesions of at most {settings['lesion_volume']:g} {table.size_unit or ''}".strip()
+        )
+    absent = "left out" if settings["absent"] == "skip" else f"given the {settings['absent']} value"
+    yield f"A label in neither mask was {absent}"
+
+
+def _on_statistics(summary: Summary, contest: Contest | None) -> Iterator[str]:
+    table, unit = summary.table, "cases" if summary.patients is None else "patients"
+    if table.repeats:
+        yield "Each case got its mean over the repeated runs of a model"
+    if POOLED in map(summary.leading, table.metrics):
+        yield "Ratios were pooled per label from the counts of all cases, and then averaged over the labels"
+    else:
+        yield "Overall scores are the mean of the per-label means"
+    if summary.units.max(initial=0) + 1 >= LEAST_UNITS:
+        yield f"Intervals are 95% expanded percentile bootstrap intervals from {RESAMPLES:,} resamples of {unit}"
+    if contest:
+        yield f"Models were compared over {unit} by two-sided Wilcoxon signed-rank tests with Holm's adjustment"
+        yield "Within a test, a label that only one of the two models falsely predicted was a win for the other"

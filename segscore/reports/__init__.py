@@ -1,1 +1,0 @@
-"""Renderings of results: terminal, CSV, JSON, Markdown, LaTeX and HTML."""

@@ -1,0 +1,105 @@
+"""From the sources of a dataset to a ScoreTable per model."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from segscore.cases.case import SKIPPED, Case, Cases
+from segscore.cases.finding import list_cases
+from segscore.errors import InputError
+from segscore.options.groups import groups_of
+from segscore.pairing.guards import check_run
+from segscore.scoring.batch import Piece
+from segscore.scoring.plan import Plan
+from segscore.scoring.remote import ClusterLostError, run_remotely
+from segscore.scoring.run import Progress, Run
+from segscore.table.joining import concatenate
+from segscore.table.parts import CONFUSION, FACTS, OBJECTS, PerCase
+from segscore.table.scores import Gaps, ScoreTable
+from segscore.wording import natural_order, valid_text
+
+
+class Scored(NamedTuple):
+    tables: list[ScoreTable]  # one per model
+    cases: Sequence[Case]
+    interruption: BaseException | None  # what cut the run off
+
+
+def score_models(
+    references: Any, models: Sequence[Any], plan: Plan, executor: Any = None, progress: Progress | None = None
+) -> Scored:
+    """Each model's table is what it would be if that model were scored alone."""
+    settings = plan.settings
+    cases = list_cases(references, models, settings.finding)
+    if settings.summarising.group is not None:
+        groups_of([case.name for case in cases.cases], settings.summarising.group)  # fail before the work
+    if settings.finding.images and not settings.finding.images.is_dir():
+        raise InputError(f"`--images`: {settings.finding.images} is not a folder")
+
+    run, interruption = Run(cases, plan, progress), None
+    try:
+        if executor is None and settings.running.scheduler is None:
+            run.on_threads()
+        else:
+            run_remotely(run, executor)
+    except (KeyboardInterrupt, ClusterLostError) as error:
+        interruption = error
+    finally:
+        run.stop()
+    return Scored([_table_of(run, cases, model) for model in range(len(models))], cases.cases, interruption)
+
+
+def gather(pieces: Sequence[Piece], places: Mapping[str, int], plan: Plan) -> ScoreTable:
+    """One model's pieces as one table, with its cases at their places. The guards of a whole run see it here."""
+    if not pieces:
+        return _empty_table(plan)
+    table = concatenate([piece.table for piece in pieces])
+    traits = [one for piece in pieces for one in piece.traits]
+    rows = sorted(range(len(table.cases)), key=[places[case] for case in table.cases].__getitem__)
+    table = table.with_cases(rows)
+    check_run(table, [traits[row] for row in rows], plan.reading)
+    return table
+
+
+def _empty_table(plan: Plan) -> ScoreTable:
+    nothing = np.zeros(1, np.int64)
+    return ScoreTable(
+        plan.recorded,
+        cases=(),
+        labels=(),
+        values=np.empty((len(plan.metrics), 0, 1)),
+        presence=np.empty((0, 1), np.uint8),
+        facts=np.empty(0, FACTS),
+        counts=np.empty((3, 0, 1), np.int64),
+        confusion=PerCase(nothing, np.empty(0, CONFUSION)),
+        objects=PerCase(nothing, np.empty(0, OBJECTS)) if plan.scoring.instances else None,
+    )
+
+
+def _table_of(run: Run, cases: Cases, model: int) -> ScoreTable:
+    pieces, causes = run.outcomes[model]
+    table = gather(pieces, {case.name: place for place, case in enumerate(cases.cases)}, run.plan)
+    failures, unfinished = {}, []
+    for case in cases.cases:
+        if case.name in causes:
+            failures[case.name] = _without_parents(causes[case.name], cases.folders or case.paths)
+        elif case.name not in run.finished and case.predictions[model] is not SKIPPED:
+            unfinished.append(case.name)
+    notes = [*cases.notes[model], *sorted(table.notes, key=natural_order)]
+    if notes:
+        given = cases.folders or [path for case in cases.cases for path in case.paths]
+        notes = [_without_parents(note, given) for note in notes]
+    return replace(table, gaps=Gaps(failures, tuple(cases.skipped[model]), tuple(unfinished)), notes=tuple(notes))
+
+
+def _without_parents(text: str, given: Sequence[str]) -> str:
+    """Results get passed on, so they say nothing of what lies above the files and folders that were given."""
+    for path in sorted(given, key=len, reverse=True):
+        name = os.path.basename(os.path.abspath(path))
+        text = text.replace(os.path.abspath(path), name)
+        if os.path.dirname(path.rstrip(os.sep)):
+            text = text.replace(path.rstrip(os.sep), name)
+    return valid_text(text)
