@@ -10,6 +10,8 @@ LABELS = 5_000_000
 HEADER_BYTES = 64 * 2**20  # before the voxels of a binary format, which are skipped unread
 TEXT_HEADER_BYTES = 4 * 2**20  # a Slicer file takes about 600 bytes per segment
 HEADER_LINE_BYTES = 2**16
+TABLE_BYTES = 256 * 2**20  # of labels or cases
+DATA_FILES = 100_000  # of one detached header
 CASE_LABEL_PAIRS = 200_000_000
 CONFUSION_CLASSES = 4096
 

@@ -1,8 +1,11 @@
 """The threads of one call."""
 
+import functools
+import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 Item = TypeVar("Item")
@@ -19,7 +22,38 @@ def attempt(work: Callable[..., Result], *arguments: Any) -> Result | Exception:
 
 
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _own_quota() or cores)
+
+
+@functools.cache
+def _own_quota() -> int | None:
+    return cpu_quota(Path("/sys/fs/cgroup"), _text_of(Path("/proc/self/cgroup")))
+
+
+def cpu_quota(root: Path, memberships: str) -> int | None:
+    """The cores that a container may keep busy: the least quota of its cgroup and of those above it."""
+    quotas = []
+    for line in memberships.splitlines():
+        _, controllers, path = line.split(":", 2)
+        own = Path(path.lstrip("/"))
+        for folder in (own, *own.parents):
+            if not controllers:  # cgroup v2
+                words = _text_of(root / folder / "cpu.max").split()
+            elif "cpu" in controllers.split(","):
+                words = [_text_of(root / "cpu" / folder / f"cpu.cfs_{name}_us").strip() for name in ("quota", "period")]
+            else:
+                continue
+            if len(words) == 2 and all(map(str.isdigit, words)):
+                quotas.append(math.ceil(int(words[0]) / int(words[1])))
+    return min(quotas, default=None)
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
 
 
 class Workers:

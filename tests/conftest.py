@@ -21,3 +21,7 @@ def folder(tmp_path, monkeypatch):
     """An empty working folder."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+def pytest_addoption(parser):
+    parser.addoption("--rounds", type=int, default=150, help="how many spoilt files to try for each format")

@@ -1,13 +1,15 @@
 """Batches, channels and tensors."""
 
 import pickle
+import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import segscore
-from segscore.loaders import channels, tensors
-from tests.helpers import SPACING, blobs, pair
+from segscore.loaders import tensors
+from tests.helpers import SPACING, blobs, flat, pair
 
 REFERENCES, PREDICTIONS = (np.stack(side) for side in zip(*map(pair, range(4)), strict=True))
 
@@ -115,12 +117,99 @@ def test_tensors_with_gradients_and_any_strides(on_device, dtype):
     assert segscore.dice(REFERENCES[0, ::2], on_device(REFERENCES[0], dtype)[::2]) == 1
 
 
-@pytest.mark.parametrize("dtype", ["bool", "uint8", "int64", "float32"])
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "uint16", "int64", "float32"])
 def test_the_code_for_devices(on_device, dtype, monkeypatch):
     monkeypatch.setattr(tensors, "DEVICE_SLAB_ITEMS", 400)
+    monkeypatch.setattr(tensors, "shares_numpy_memory", lambda _: False)
     tensor = on_device(PREDICTIONS[0], dtype).permute(2, 0, 1)
-    assert np.array_equal(tensors.encode_on_device(tensor, None), tensor.cpu())
-    assert np.array_equal(tensors.encode_on_device(on_device(LOGITS[0, 1]), 2), PREDICTIONS[0] == 1)
-    assert np.array_equal(channels.argmax_on_device(on_device(one_hot(PREDICTIONS)[0], dtype)).cpu(), PREDICTIONS[0])
+    assert np.array_equal(segscore.load(tensor), tensor.cpu())
+    assert np.array_equal(segscore.load(on_device(LOGITS[0, 1]), threshold=2), PREDICTIONS[0] == 1)
+    channels = [on_device(one_hot(masks), dtype) for masks in (REFERENCES, PREDICTIONS)]
+    assert accumulated(*map(list, channels), channels="argmax") == wanted()
+    assert accumulated(*map(list, channels), channels="labels") == wanted(labels="all")
     with pytest.raises(segscore.InputError, match="threshold"):
-        tensors.encode_on_device(on_device(LOGITS[0, 1]), None)
+        segscore.load(on_device(LOGITS[0, 1]))
+
+
+def test_a_device_is_waited_for_no_more_often_with_more_channels(monkeypatch):
+    torch = pytest.importorskip("torch")
+    monkeypatch.setattr(tensors, "shares_numpy_memory", lambda _: False)
+    copies, cpu = [], torch.Tensor.cpu
+    monkeypatch.setattr(torch.Tensor, "cpu", lambda tensor: copies.append(1) or cpu(tensor))
+    counts = []
+    for channels in (2, 14):
+        soft = torch.rand(channels, 9, 9, 9)
+        segscore.dice(soft > 0.4, soft, channels="labels", threshold=0.5)
+        counts.append(len(copies) - sum(counts))
+    assert 0 < counts[0] == counts[1]
+
+
+def test_the_callers_stream_is_waited_for(monkeypatch):
+    torch, waited = pytest.importorskip("torch"), []
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    stream = SimpleNamespace(synchronize=lambda: waited.append(threading.current_thread()))
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda _: stream)
+    monkeypatch.setattr(torch.Tensor, "is_cuda", True)
+    segscore.score_dataset(*(list(torch.from_numpy(masks)) for masks in (REFERENCES, PREDICTIONS)))
+    assert waited == [threading.current_thread()]
+
+
+@pytest.mark.parametrize("axis", [1, -1])
+def test_one_hot_batches_need_channels(axis):
+    references, predictions = (np.moveaxis(one_hot(masks[..., 0]), 1, axis) for masks in (REFERENCES, PREDICTIONS))
+    with pytest.raises(segscore.InputError, match='channels="argmax"'):
+        accumulated(references, predictions)
+    assert accumulated(references, predictions, channels="argmax", channel_axis=axis) == wanted(
+        REFERENCES[..., 0], PREDICTIONS[..., 0]
+    )
+
+
+def test_one_sigmoid_channel_is_one_foreground():
+    references, sigmoids = (REFERENCES > 0)[:, None], np.where(REFERENCES > 0, 0.1, 0.9)[:, None]
+    accumulator = segscore.Accumulator(channels="labels", threshold=0.5)
+    accumulator.update(references, sigmoids)
+    assert (accumulator.report().labels, accumulator.report().mean("dice")) == ([1], 0)
+
+
+def test_an_untrained_network_is_scored():
+    references = np.stack([blobs(seed, (40, 40), 20) for seed in range(4)])
+    accumulator = segscore.Accumulator(channels="argmax", metrics="dice")
+    accumulator.update(references, np.random.default_rng(0).random((4, 21, 40, 40)))
+    assert 0 < accumulator.report().mean("dice") < 0.1
+
+
+@pytest.mark.parametrize("cases", [2, 3, 4])
+def test_spacings_as_a_dataloader_collates_them(cases):
+    torch = pytest.importorskip("torch")
+    spacings = [tuple(step * (case + 1) for step in SPACING) for case in range(cases)]
+    collated, accumulator = torch.utils.data.default_collate(spacings), segscore.Accumulator()
+    if cases == 3:
+        with pytest.raises(segscore.InputError, match=r"torch\.stack\(spacing, dim=1\)"):
+            accumulator.update(REFERENCES[:cases], PREDICTIONS[:cases], spacing=collated)
+        collated = torch.stack(collated, dim=1)
+    accumulator.update(REFERENCES[:cases], PREDICTIONS[:cases], spacing=collated)
+    assert accumulator.report().cases[1] == segscore.score(REFERENCES[1], PREDICTIONS[1], spacing=spacings[1])
+
+
+def test_a_metatensor_brings_its_affine():
+    monai = pytest.importorskip("monai")
+    tensor = monai.data.MetaTensor(REFERENCES[:1], affine=np.diag([*SPACING, 1]))
+    turned = monai.transforms.Orientation("PSL", labels=None)(
+        monai.data.MetaTensor(PREDICTIONS[:1], affine=tensor.affine)
+    )
+    accumulator = segscore.Accumulator()
+    accumulator.update(*(monai.data.list_data_collate([one, one]) for one in (tensor, turned)))
+    expected = segscore.score(REFERENCES[0], PREDICTIONS[0], spacing=SPACING)
+    assert flat(accumulator.report().cases[1]) == pytest.approx(flat(expected))
+    assert flat(segscore.score(tensor[0], turned[0])) == pytest.approx(flat(expected))
+    assert accumulator.report().to_dict()["units"]["hd95"] == "mm"
+
+
+def test_batches_of_other_array_libraries():
+    class Exported:
+        def __init__(self, array):
+            self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+    accumulator = segscore.Accumulator()
+    accumulator.update(Exported(REFERENCES), Exported(PREDICTIONS))
+    assert accumulator.report().render("csv") == wanted()

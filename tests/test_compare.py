@@ -53,7 +53,7 @@ def test_intervals_of_patients_cover_the_truth():
 
 
 def test_the_sample():
-    comparison = segscore.compare(SAMPLE / "labels", MODELS, metrics="dice,hd95")
+    comparison = segscore.compare(SAMPLE / "labels", MODELS, metrics="dice,hd95", labels="1-6")
     assert [(entry["model"], entry["rank"]) for entry in comparison.ranking["dice"]] == [
         ("careful", 1),
         ("quick", 2),
@@ -66,7 +66,7 @@ def test_the_sample():
         assert (one["difference"], one["p"]) == pytest.approx(((a - b).mean(), stats.wilcoxon(a, b).pvalue))
         assert (one["wins"], one["losses"], one["p_adjusted"]) == ((a > b).sum(), (a < b).sum(), adjusted)
         assert one["ci_low"] < one["difference"] < one["ci_high"]
-    again = segscore.compare(SAMPLE / "labels", MODELS, metrics="dice,hd95", workers=1)
+    again = segscore.compare(SAMPLE / "labels", MODELS, metrics="dice,hd95", labels="1-6", workers=1)
     assert again.render("json") == comparison.render("json")
 
 
@@ -97,7 +97,7 @@ def test_each_reference_is_read_and_traced_once(monkeypatch):
         original = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *given, **more: calls.update([key(given)]) or original(*given, **more))
 
-    count(reading, "load_mask", lambda given: Path(given[0]).parent.name)
+    count(reading, "load_source", lambda given: Path(given[0]).parent.name)
     count(evidence, "trace_surface", lambda _: "surfaces")
     segscore.compare(SAMPLE / "labels", MODELS, workers=1)
     assert calls == {"labels": 12, **dict.fromkeys(MODELS, 12), "surfaces": 48}

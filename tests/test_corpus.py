@@ -192,3 +192,34 @@ def test_stored_results_open_with_all_their_values(corpus):
             wanted = {key: value for key, value in leaves(model["summary"]).items() if not key[-1].startswith("ci_")}
             assert {key: leaves(found["summary"])[key] for key in wanted} == pytest.approx(wanted)
     assert len(paths) > 5
+
+
+def springs(trap):
+    """What is wrong with a trap's outcome, or nothing."""
+    result = run("score", *trap["args"], "--format", "csv")
+    if result.exit_code == 1 and any(word in result.stderr.lower() for word in trap.get("refuse", ())):
+        return ""
+    metrics = next(iter(trap.get("expect", {"": {}}).values()))
+    rows = [row for row in csv_rows(result.stdout) if any(row[metric] for metric in metrics)]
+    cases = {row["case"] for row in rows}
+    if result.exit_code or len(cases) != trap.get("cases"):
+        return result.output
+    wanted = {
+        (case, key.rpartition(":")[2], metric): value
+        for key, values in trap["expect"].items()
+        for case in ([key.rpartition(":")[0]] if ":" in key else cases)
+        for metric, value in values.items()
+    }
+    found = {(row["case"], row["label"], metric): cell_value(row[metric]) for row in rows for metric in metrics}
+    return "" if found == pytest.approx(wanted, abs=1e-4) else result.output
+
+
+@pytest.mark.parametrize("group", ["reading", "datasets"])
+def test_traps(corpus, monkeypatch, group):
+    wrong = {}
+    for trap in json.loads((corpus / "traps" / "cases.json").read_text()):
+        if trap["group"] == group:
+            monkeypatch.chdir(corpus / "traps" / trap["name"])
+            wrong[trap["name"]] = springs(trap)
+    assert len(wrong) > 20
+    assert {name: output for name, output in wrong.items() if output} == {}

@@ -85,7 +85,7 @@ def test_failing_never_helps_and_no_verdict_contradicts_its_table(seed):
     ("error", "cause"), [(MemoryError, "not enough memory"), (ZeroDivisionError, "internal error")]
 )
 def test_segscores_own_faults_are_not_blamed_on_the_file(monkeypatch, error, cause):
-    def fail(*_):
+    def fail(*_, **__):
         raise error
 
     sides = save_cases(".")

@@ -51,7 +51,9 @@ def test_resampling():
     turn = nibabel.affines.from_matvec(Rotation.from_euler("xyz", [0.2, 0.1, 0.4]).as_matrix() * 0.71, [3.1, -2.2, 0.3])
     wanted = ndimage.affine_transform(PREDICTION, turn, order=0, mode="grid-constant")
     save("turned.nii", PREDICTION, AFFINE @ np.linalg.inv(turn))
-    assert segscore.dice(save("wanted.nii", wanted), "turned.nii", geometry="resample") == 1
+    scores = segscore.score(save("wanted.nii", wanted), "turned.nii", geometry="resample", metrics="tp,fp,fn")[1]
+    assert scores["fn"] == 0  # and what lies beyond the reference's grid is false
+    assert scores["tp"] + scores["fp"] == pytest.approx(np.count_nonzero(PREDICTION == 1) / 0.71**3, rel=0.02)
     with pytest.raises(segscore.InputError, match="wholly outside"):
         segscore.score(reference, save("away.nii", PREDICTION, moved([99, 0, 0])), geometry="resample")
     small = REFERENCE[:, :, 0]

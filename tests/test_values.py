@@ -59,15 +59,29 @@ def test_threshold_on_logits_and_confident_probabilities():
     assert segscore.dice(void, SOFT, threshold=0.5, ignore=255) == segscore.dice(void, SOFT > 0.5, ignore=255)
 
 
-def test_threshold_refuses_to_empty_or_merge_labels():
-    refused("empty", save("labels.png", REFERENCE), SOFT, threshold=0.5)
+def test_threshold_refuses_a_reference_of_classes():
     for labels in (
+        REFERENCE,
         REFERENCE * 1.0,
         REFERENCE * 1e6,
         REFERENCE.astype(int),
-        save("classes.png", np.array([0, 128, 255], "u1")[REFERENCE]),
+        np.array([0, 128, 255], "u1")[REFERENCE],
     ):
-        refused("merge", labels, SOFT, threshold=0.5)
+        refused("holds classes", labels, SOFT, threshold=0.5)
+    same(segscore.score((SOFT * 255).astype("u1"), FIRST, threshold=0.5), (SOFT * 255).astype("u1") > 127, FIRST)
+    void = np.where(blobs(3, (48, 64), 1), 255, FIRST * 0.9)
+    assert segscore.dice(void, SOFT, threshold=0.5, ignore=255) == segscore.dice(void.round(), SOFT > 0.5, ignore=255)
+
+
+def test_a_faint_map_is_a_miss_and_a_side_of_0_and_1_is_left_alone():
+    maps = [(SOFT * top).astype("u1") for top in (255, 20)] + [SECOND]
+    for order in ([0, 1, 2], [2, 1, 0]):
+        accumulator = segscore.Accumulator(threshold=0.5, metrics="dice")
+        for case in order:
+            accumulator.add(FIRST, maps[case], name=str(case))
+        for report in (accumulator.report(), segscore.score_dataset([FIRST] * 3, maps, threshold=0.5)):
+            assert [report.cases[case].mean("dice") > 0 for case in range(3)] == [True, False, False]
+    assert segscore.score_dataset([FIRST] * 2, [SECOND] * 2, threshold=0.5).mean("dice") == segscore.dice(FIRST, SECOND)
 
 
 def test_soft_pictures():

@@ -3,16 +3,17 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from segscore.api.report import Report
 from segscore.cases.case import Case
 from segscore.errors import InputError, UsageError
-from segscore.loaders.channels import argmax, from_channels
+from segscore.loaders.arrays import as_array
 from segscore.loaders.sources import package_of
-from segscore.loaders.values import ROUNDING
+from segscore.loaders.tensors import plain, shares_numpy_memory, wait_for_devices
+from segscore.options import parsers
 from segscore.options.settings import OF_ACCUMULATING, make_settings, parse_option, parse_options
 from segscore.options.signatures import takes_options
 from segscore.pairing.pair import Pair
@@ -24,6 +25,24 @@ from segscore.scoring.datasets import gather
 from segscore.scoring.plan import Plan
 
 _LOCK = threading.Lock()  # not on the instance, which must pickle
+Spacing = tuple[float, ...] | None
+
+
+class _Batch(NamedTuple):
+    """What one update added. The pieces name each case by its place in the batch."""
+
+    pieces: list[Piece]
+    size: int
+
+    def counts(self, place: int) -> list[dict[Any, list[int]]]:
+        found = []
+        for table, _ in self.pieces:
+            assert table.counts is not None
+            for row, case in enumerate(table.cases):
+                if case.partition("#")[0] == str(place):
+                    by_label = zip(table.keys, table.counts[:, row].T.tolist(), strict=False)
+                    found.append({key: counts for key, counts in by_label if any(counts)})
+        return found
 
 
 class Accumulator:
@@ -31,11 +50,9 @@ class Accumulator:
 
     Parameters
     ----------
-    channels
-        What axis 1 of a batch holds. With "argmax", class scores; the references may be labels or
-        one-hot. With "labels", masks that may overlap: channel `n` is label `n`, and 0 is scored too.
     **options
-        As for `score_dataset`, except that `workers` is 1 by default.
+        As for `score_dataset`, except that `workers` is 1 by default. `channels` says what axis 1 of a batch holds,
+        or the axis `channel_axis` of it.
 
     Examples
     --------
@@ -46,16 +63,12 @@ class Accumulator:
     """
 
     @takes_options(OF_ACCUMULATING)
-    def __init__(self, *, channels: str | None = None, **options: Any) -> None:
-        if channels not in (None, "argmax", "labels"):
-            raise UsageError(f'channels is "argmax" or "labels", not {channels!r}')
-        if channels == "labels" and options.get("labels") is None and options.get("preset") is None:
-            options["labels"] = "all"
-        self._plan = Plan(make_settings(parse_options(options, OF_ACCUMULATING, "an Accumulator")))
-        self._channels = channels
-        self._cases: dict[
-            str | int, tuple[Piece, int]
-        ] = {}  # a piece and a row in it; a case without a name has a number
+    def __init__(self, **options: Any) -> None:
+        given = parse_options(options, OF_ACCUMULATING, "an Accumulator")
+        if given.get("channel_axis", 0) > 0:
+            given["channel_axis"] -= 1  # in a case
+        self._plan = Plan(make_settings(given))
+        self._cases: dict[str | int, tuple[_Batch, int]] = {}  # a case without a name has a number
 
     def __len__(self) -> int:
         return len(self._cases)
@@ -71,41 +84,39 @@ class Accumulator:
 
         `spacing` is one for all cases, or one per case.
         """
-        references, predictions = _cases_of(references, "references"), _cases_of(predictions, "predictions")
+        references, predictions = self._cases_of(references, "references"), self._cases_of(predictions, "predictions")
         spacings = _spacings(spacing, len(references))
-        keys: list[str | int] = list(range(len(references))) if names is None else [str(name) for name in names]
+        keys: list[str | int] = list(range(len(references))) if names is None else _texts(names)
         for what, count in (("predictions", len(predictions)), ("spacings", len(spacings)), ("names", len(keys))):
             if count != len(references):
                 raise InputError(f"the batch has {len(references)} references but {count} {what}")
+        readings = {
+            one: replace(self._plan.reading, spacing=one) if one else self._plan.reading for one in set(spacings)
+        }
 
-        def read(place: int) -> Pair:
-            reference, prediction = references[place], predictions[place]
-            changes: dict[str, Any] = {"spacing": spacings[place]} if spacings[place] else {}
-            if self._has_channels(prediction):
-                reference, prediction = self._read_channels(reference, prediction)
-                changes["threshold"] = None  # the channels have used it up
-            else:
-                reference, prediction = _without_lone_channel(reference), _without_lone_channel(prediction)
-            reading = replace(self._plan.reading, **changes) if changes else self._plan.reading
-            pairs = read_case(Case(str(place), reference, (prediction,)), reading, workers)[0]
+        def read(place: int) -> list[Pair]:
+            case = Case(str(place), references[place], (predictions[place],))
+            pairs = read_case(case, readings[spacings[place]], workers)[0]
             if isinstance(pairs, Exception):
                 raise pairs
-            return pairs[0]
+            return pairs
 
         with Workers(self._plan.settings.running.workers or 1) as workers:
-            pairs = workers.map(read, range(len(references)))
-            pieces = score_pairs(pairs, self._plan, workers) if pairs else []
-        rows = {int(case): (piece, row) for piece in pieces for row, case in enumerate(piece.table.cases)}
-        self._store([(key, rows[place]) for place, key in enumerate(keys)])
+            if workers.cores > 1:
+                wait_for_devices([*references, *predictions])
+            pairs = [pair for own in workers.map(read, range(len(references))) for pair in own]
+            batch = _Batch(score_pairs(pairs, self._plan, workers) if pairs else [], len(keys))
+        self._store([(key, (batch, place)) for place, key in enumerate(keys)])
 
     def merge(self, other: "Accumulator") -> Self:
         """Add another accumulator's cases. A named case that both hold, with equal counts, is kept once."""
-        if (self._channels, self._plan.recorded) != (other._channels, other._plan.recorded):
+        if self._plan.recorded != other._plan.recorded:
             raise UsageError("accumulators with different options cannot be merged")
         self._store(list(other._cases.items()))
         return self
 
     def reset(self) -> None:
+        """Forget all cases."""
         self._cases = {}
 
     def report(self) -> Report:
@@ -114,79 +125,82 @@ class Accumulator:
         places = {str(key): place for place, key in enumerate(cases)}
         if len(places) < len(cases):
             raise InputError("a case's name is also the number of a case without one; name all cases or none")
-        kept: dict[int, tuple[Piece, list[int], list[str]]] = {}
-        for key, (piece, row) in cases.items():
-            _, rows, names = kept.setdefault(id(piece), (piece, [], []))
-            rows.append(row)
-            names.append(str(key))
-        pieces = []
-        for piece, rows, names in kept.values():
-            table = replace(piece.table.with_cases(rows), cases=tuple(names))
-            pieces.append(Piece(table, [piece.traits[row] for row in rows]))
+        batches: dict[int, tuple[_Batch, dict[str, str]]] = {}
+        for key, (batch, place) in cases.items():
+            batches.setdefault(id(batch), (batch, {}))[1][str(place)] = str(key)
+        pieces = [_renamed(piece, names) for batch, names in batches.values() for piece in batch.pieces]
         return Report(Summary(gather(pieces, places, self._plan), self._plan.settings.summarising))
 
-    def _store(self, entries: list[tuple[str | int, tuple[Piece, int]]]) -> None:
+    def _store(self, entries: list[tuple[str | int, tuple[_Batch, int]]]) -> None:
         with _LOCK:
-            added: dict[str | int, tuple[Piece, int]] = {}
-            for key, case in entries:
+            added: dict[str | int, tuple[_Batch, int]] = {}
+            for key, (batch, place) in entries:
                 if not isinstance(key, str):
                     key = len(self._cases) + len(added)
                 known = added.get(key) or self._cases.get(key)
                 if known is None:
-                    added[key] = case
-                elif _counts_of(*known) != _counts_of(*case):
+                    added[key] = batch, place
+                elif known[0].counts(known[1]) != batch.counts(place):
                     raise InputError(f"two different cases are named {key}")  # a sampler's padding repeats equal ones
             self._cases.update(added)
 
-    def _has_channels(self, prediction: Any) -> bool:
-        if self._channels is not None and _axes(prediction) < 3:
-            raise InputError(f'with channels="{self._channels}", each prediction is an array or tensor of channels')
-        return self._channels is not None and len(prediction) > 1
+    def _cases_of(self, batch: Any, what: str) -> list[Any]:
+        if isinstance(batch, list | tuple):
+            return [self._without_lone_channel(case) for case in batch]
+        if package_of(batch) != "torch":
+            batch = as_array(batch)
+        elif not hasattr(batch, "affine") and shares_numpy_memory(batch):
+            batch = plain(batch).numpy()  # once for all cases
+        if batch.ndim < 3:
+            raise InputError(
+                f"the {what} are not a batch: give a list, or an array with the cases on axis 0; add() takes one case"
+            )
+        cases = [batch[place] for place in range(len(batch))]  # a MetaTensor gives each its own affine
+        return cases if batch.ndim == 3 else list(map(self._without_lone_channel, cases))
 
-    def _read_channels(self, reference: Any, prediction: Any) -> tuple[Any, Any]:
-        def read(channels: Any, role: str) -> Any:
-            if self._channels == "labels":
-                return from_channels(channels, self._plan.reading.threshold, role)
-            return argmax(channels)
-
-        if _axes(reference) != _axes(prediction) or len(reference) == 1:
-            return _without_lone_channel(reference), read(prediction, "the prediction")
-        if len(reference) != len(prediction):
-            raise InputError(f"the reference has {len(reference)} channels, but the prediction {len(prediction)}")
-        if self._channels == "argmax" and float(reference.sum(0).max()) > 1 + ROUNDING:
-            raise InputError('the reference is not one-hot; if its channels overlap, give channels="labels"')
-        return read(reference, "the reference"), read(prediction, "the prediction")
-
-
-def _counts_of(piece: Piece, row: int) -> dict[Any, list[int]]:
-    assert piece.table.counts is not None
-    by_label = zip(piece.table.keys, piece.table.counts[:, row].T.tolist(), strict=False)
-    return {key: counts for key, counts in by_label if any(counts)}
+    def _without_lone_channel(self, case: Any) -> Any:
+        is_array = isinstance(case, np.ndarray) or package_of(case) == "torch"
+        if self._plan.reading.channels or not is_array or case.ndim < 3:
+            return case
+        if len(case) == 1:
+            return case[0]
+        return case[..., 0] if case.ndim > 3 and case.shape[-1] == 1 else case
 
 
-def _spacings(spacing: Any, cases: int) -> list[tuple[float, ...] | None]:
-    spacing = spacing.tolist() if hasattr(spacing, "tolist") else spacing
-    is_per_case = isinstance(spacing, list | tuple) and any(np.ndim(one) for one in spacing)
-    return [
-        None if one is None else parse_option("spacing", one) for one in (spacing if is_per_case else [spacing] * cases)
-    ]
+def _texts(names: Any) -> list[str | int]:
+    return [str(name) for name in (names.tolist() if hasattr(names, "tolist") else names)]
 
 
-def _axes(mask: Any) -> int:
-    return int(mask.ndim) if isinstance(mask, np.ndarray) or package_of(mask) == "torch" else 0
+def _renamed(piece: Piece, names: dict[str, str]) -> Piece:
+    """The rows of the places that `names` has, under those names."""
+    rows, cases = [], []
+    for row, case in enumerate(piece.table.cases):
+        place, mark, frame = case.partition("#")
+        if place in names:
+            rows.append(row)
+            cases.append(names[place] + mark + frame)
+    return Piece(replace(piece.table.with_cases(rows), cases=tuple(cases)), [piece.traits[row] for row in rows])
 
 
-def _without_lone_channel(mask: Any) -> Any:
-    if _axes(mask) > 3 and len(mask) > 1:
-        raise InputError(
-            f'a case has the shape {tuple(mask.shape)}; give channels="argmax" or "labels" to read its channels'
-        )
-    return mask[0] if _axes(mask) > 2 and len(mask) == 1 else mask
-
-
-def _cases_of(batch: Any, what: str) -> list[Any]:
-    if isinstance(batch, list | tuple) or _axes(batch) > 2:
-        return list(batch)
-    raise InputError(
-        f"the {what} are not a batch: give a list, or an array with the cases on axis 0; add() takes one case"
-    )
+def _spacings(spacing: Any, cases: int) -> list[Spacing]:
+    """One for each case. A DataLoader collates tuples into a tensor per axis, and arrays into a row per case."""
+    if spacing is None:
+        return [None] * cases
+    is_listed = isinstance(spacing, list | tuple)
+    may_be_per_axis = is_listed and all(package_of(one) == "torch" and one.shape == (cases,) for one in spacing)
+    if is_listed:
+        spacing = [one.tolist() if hasattr(one, "tolist") else one for one in spacing]
+    elif hasattr(spacing, "tolist"):
+        spacing = spacing.tolist()
+    if may_be_per_axis:
+        per_case = [list(one) for one in zip(*spacing, strict=True)]
+        if len(spacing) == cases and per_case != spacing:
+            raise InputError(
+                f"{cases} tensors of {cases} spacings could be one per axis, as a DataLoader collates tuples, or one "
+                "per case. Give one tensor with a row per case: torch.stack(spacing, dim=1) for the first, "
+                "and torch.stack(spacing) for the second"
+            )
+        spacing = per_case
+    if isinstance(spacing, str) or not any(map(np.ndim, parsers.items(spacing))):
+        return [parse_option("spacing", spacing)] * cases
+    return [None if one is None else parse_option("spacing", one) for one in spacing]

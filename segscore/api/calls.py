@@ -4,6 +4,7 @@ import math
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 from segscore.api import jobs
@@ -13,7 +14,9 @@ from segscore.api.tables import ClassificationReport, ConfusionMatrix
 from segscore.cases.case import Case
 from segscore.cases.finding import is_collection, is_folder, single_case
 from segscore.errors import IncompleteWarning, InputError, UsageError
-from segscore.loaders.sources import load_mask
+from segscore.loaders.request import Request
+from segscore.loaders.sources import load_source
+from segscore.loaders.tensors import wait_for_devices
 from segscore.masks.mask import Mask
 from segscore.options import settings as accepted
 from segscore.options.models import Named, named_models
@@ -21,7 +24,7 @@ from segscore.options.settings import make_settings, parse_option, parse_options
 from segscore.options.signatures import takes_options
 from segscore.pairing.guards import check_run
 from segscore.pairing.reading import read_case
-from segscore.pairing.soft import binarise
+from segscore.pairing.soft import cut_prediction
 from segscore.parallel import Workers
 from segscore.pictures.originals import Originals
 from segscore.results.summary import Summary
@@ -29,7 +32,7 @@ from segscore.scoring.batch import score_pairs
 from segscore.scoring.plan import Plan
 from segscore.scoring.run import Progress
 from segscore.table.scores import SPARE, ScoreTable
-from segscore.wording import with_keywords
+from segscore.wording import option, with_keywords
 
 _ONLY_DICE = {"metrics": ("dice",)}
 _PLAIN_DICE = Plan(make_settings(_ONLY_DICE))
@@ -46,9 +49,13 @@ def load(source: Any, *, threshold: float | None = None) -> Mask:
         Binarise a soft mask: floats above it, 8-bit grey above 255 times it.
     """
     threshold = None if threshold is None else parse_option("threshold", threshold)
-    mask = load_mask(source, threshold)
+    mask = load_source(source, Request(threshold))
+    assert isinstance(mask, Mask)
     mask.content = mask.runs  # let go of the caller's array, which may change
-    return mask if threshold is None else binarise(mask, threshold)
+    if threshold is None:
+        return mask
+    mask = cut_prediction(mask, threshold)
+    return replace(mask, origin=mask.origin._replace(full_scale=0))
 
 
 @takes_options(accepted.OF_DICE)
@@ -159,6 +166,8 @@ def _score(reference: Any, prediction: Any, given: jobs.Given) -> Scores:
         if len(report._table.cases) + len(report.failures) > 1:
             raise UsageError("the folders hold several cases; score them with score_dataset")
         return Scores(report._summary, report._originals)
+    for name in given.keys() & accepted.FINDING.keys() - {"missing", "images"}:
+        raise UsageError(f"{option(name)} is for folders")
     plan, case = Plan(make_settings(given)), single_case(reference, [prediction])
     summary = Summary(_score_case(case, plan), plan.settings.summarising)
     return Scores(summary, Originals.of([case], 1, plan.settings)[0])
@@ -167,11 +176,14 @@ def _score(reference: Any, prediction: Any, given: jobs.Given) -> Scores:
 def _score_case(case: Case, plan: Plan) -> ScoreTable:
     if is_folder(case.reference):
         raise InputError(f"{case.reference} is a folder; score folders with segscore.score_dataset")
+    if plan.reading.channels == "frames":
+        raise UsageError("`--channels frames` makes several cases; score them with segscore.score_dataset")
+    wait_for_devices((case.reference, *case.predictions))
     with Workers(plan.settings.running.workers) as workers:
         pairs = read_case(case, plan.reading, workers)[0]
         if isinstance(pairs, Exception):
             raise pairs
-        table, traits = score_pairs(pairs, plan, workers)[0]
+        table, traits = score_pairs(pairs[:1], plan, workers)[0]  # alone, a mask of 0 and 1 is binary
     check_run(table, traits, plan.reading)
     return table
 

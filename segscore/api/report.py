@@ -9,6 +9,7 @@ import numpy as np
 
 from segscore.api.base import Result
 from segscore.api.tables import ClassificationReport, ConfusionMatrix, ObjectTable
+from segscore.catalogue.metrics import ALIASES
 from segscore.errors import NotFoundError
 from segscore.options.labels import Key
 from segscore.pictures.originals import Originals
@@ -121,6 +122,13 @@ class OneModel(Result):
         return super()._pieces(format)
 
 
+class _ByMetric(dict[str, float]):
+    def __missing__(self, name: str) -> float:
+        if ALIASES.get(name) not in self:
+            raise NotFoundError(f"{name} was not scored; the metrics are {listing(self, 60)}")
+        return self[ALIASES[name]]
+
+
 class Scores(OneModel, Mapping[Key, dict[str, float]]):
     """One case's scores, by label and then by metric.
 
@@ -133,7 +141,7 @@ class Scores(OneModel, Mapping[Key, dict[str, float]]):
     """
 
     def __getitem__(self, label: Key) -> dict[str, float]:
-        return dict(zip(self.metrics, self._by_label[self._table.column(label)], strict=True))
+        return _ByMetric(zip(self.metrics, self._by_label[self._table.column(label)], strict=True))
 
     def __iter__(self) -> Iterator[Key]:
         return iter(self._table.keys)

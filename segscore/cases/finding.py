@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from segscore.cases.case import SKIPPED, Case, Cases, Structures, name_of
 from segscore.cases.folders import describe_unmatched, find_masks, match_names
 from segscore.errors import InputError, UsageError
@@ -21,7 +23,7 @@ def is_folder(source: Any) -> bool:
 def is_collection(source: Any) -> bool:
     """Whether a source holds several cases. A list of lists of numbers is one mask."""
     if isinstance(source, list | tuple):
-        return not source or not isinstance(source[0], list | tuple | int | float)
+        return not source or not isinstance(source[0], list | tuple | int | float | np.generic)
     return is_folder(source) or isinstance(source, Mapping)
 
 

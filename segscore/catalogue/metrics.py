@@ -161,6 +161,20 @@ _OF_LESIONS: list[Metric[Lesions]] = [
 _ALL: list[AnyMetric] = [*_OF_COUNTS, *_OF_DISTANCES, *_OF_SHAPES, *_OF_MATCHES, *_OF_LESIONS]
 METRICS = {metric.name: metric for metric in _ALL}
 FAMILIES = {"hd": Family(_percentile, lambda percent: 0 < percent <= 100)}
+_OTHER_NAMES = {
+    "dice": "dsc dice_score dice_coefficient",
+    "f1": "f1_score",
+    "iou": "jaccard jaccard_index",
+    "precision": "ppv",
+    "recall": "sensitivity tpr",
+    "specificity": "tnr",
+    "hd": "hausdorff hausdorff_distance",
+    "hd95": "hausdorff95 hausdorff_95 hd_95 95hd",
+    "nsd": "surface_dice sdsc",
+    "pq": "panoptic_quality",
+    "instance_f1": "rq",
+}
+ALIASES = {alias: name for name, aliases in _OTHER_NAMES.items() for alias in aliases.split()}
 DEFAULTS = ("dice", "iou", "precision", "recall", "hd95", "assd")
 TOLERANCE_DEFAULTS = ("nsd",)
 OBJECT_DEFAULTS = tuple(metric.name for metric in _OF_MATCHES)
@@ -169,7 +183,8 @@ OBJECT_DEFAULTS = tuple(metric.name for metric in _OF_MATCHES)
 @functools.lru_cache(1024)
 def find_metric(name: str) -> AnyMetric:
     """The metric of a name as a user may type it."""
-    name = name.strip().lower()
+    name = re.sub(r"[-\s]", "_", name.strip().lower())
+    name = ALIASES.get(name, name)
     if name in METRICS:
         return METRICS[name]
     numbered = re.fullmatch(r"([a-z]+)(\d+(?:\.\d+)?)", name)

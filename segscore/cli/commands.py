@@ -14,6 +14,11 @@ from segscore.version import __version__
 class _Commands(click.Group):
     command_class = SectionCommand
 
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        """On Windows click would expand every * itself, those of the glob options too."""
+        options["windows_expand_args"] = False
+        return super().main(*arguments, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 

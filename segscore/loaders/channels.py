@@ -1,4 +1,4 @@
-"""Arrays and tensors whose first axis holds one channel per class."""
+"""From a Stack to masks: its first axis as class scores, as masks that may overlap, or as frames."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,23 +8,62 @@ import numpy as np
 from segscore.arrays import Array
 from segscore.errors import InputError
 from segscore.jit import kernel_per_type
-from segscore.loaders.arrays import memory_order
-from segscore.loaders.sources import load_mask, package_of
-from segscore.loaders.tensors import plain, shares_numpy_memory
-from segscore.loaders.values import check_type, refuse_nan
-from segscore.masks.layers import fold_layers
-from segscore.masks.mask import Mask, Origin
+from segscore.loaders.arrays import array_mask, memory_order
+from segscore.loaders.request import PLAIN, Request, Stack
+from segscore.loaders.tensors import encode_on_device
+from segscore.loaders.values import ROUNDING, check_type, encode_labels, refuse_nan
+from segscore.masks.encoding import encode, slabs
+from segscore.masks.mask import Mask
+from segscore.masks.runs import Runs
 
 _BLOCK = 2048  # voxels whose best scores stay in the first-level cache
 
 
-def argmax(scores: Any) -> Any:
+def each_alone(stack: Stack, request: Request) -> list[Mask]:
+    """A mask per channel or frame. All are encoded in one go, so that a GPU is waited for only a few times."""
+    voxels = stack.voxels
+    is_array = isinstance(voxels, np.ndarray)
+    order = memory_order((voxels.strides if is_array else voxels.stride())[1:])
+    axes = (0, *(axis + 1 for axis in order))
+    if is_array:
+        runs = encode_labels(slabs(np.ma.filled(voxels, 0).transpose(axes)), voxels.dtype, request)
+    else:
+        runs = encode_on_device(voxels.permute(axes), request)
+    masks, size = [], stack.grid.size
+    for start in range(0, len(voxels) * size, size):
+        first, last = np.searchsorted(runs.ends, (start + 1, start + size))
+        own = Runs(np.minimum(runs.ends[first : last + 1] - start, size), runs.values[first : last + 1])
+        masks.append(Mask(stack.grid, order, own, stack.origin, stack.source))
+    if is_array and np.ma.is_masked(voxels):
+        hidden = np.ma.getmaskarray(voxels).transpose(axes)
+        masks = [mask.without(encode(slabs(own))) for mask, own in zip(masks, hidden, strict=True)]
+    return masks
+
+
+def best_class(stack: Stack, *, must_be_one_hot: bool) -> Mask:
     """The first channel with the highest score, found on the scores' own device."""
-    if package_of(scores) == "torch":
-        scores = plain(scores)
-        if not shares_numpy_memory(scores):
-            return argmax_on_device(scores)
-        scores = scores.numpy()
+    scores, origin = stack.voxels, stack.origin._replace(full_scale=0, nodata=None)
+    if must_be_one_hot and not _is_one_hot(scores, stack.origin.full_scale):
+        raise InputError(f"{stack.source}: it is not one-hot; if its channels overlap, give `--channels labels`")
+    if not isinstance(scores, np.ndarray):
+        labels = argmax_on_device(scores)
+        order = memory_order(labels.stride())
+        return Mask(stack.grid, order, encode_on_device(labels.permute(order), PLAIN), origin, stack.source)
+    labels = _argmax_in_memory(np.ma.filled(scores, 0))
+    if np.ma.is_masked(scores):
+        labels = np.ma.array(labels, mask=np.ma.getmaskarray(scores).any(axis=0))
+    return replace(array_mask(labels, stack.grid, origin, PLAIN), source=stack.source)
+
+
+def _is_one_hot(scores: Any, full_scale: int) -> bool:
+    """Whether no voxel is in two classes. Channels may be 0 and 1, or 0 and 255."""
+    if not isinstance(scores, np.ndarray) and not scores.is_floating_point():
+        scores = scores.int()  # torch has few reductions of unsigned types
+    highest = float(scores.max())
+    return float(scores.sum(0).max()) <= (highest if highest == full_scale else 1) + ROUNDING
+
+
+def _argmax_in_memory(scores: Array) -> Array:
     check_type(scores.dtype)
     order = memory_order(scores.strides[1:])
     stored = scores.transpose(0, *(axis + 1 for axis in order))
@@ -37,7 +76,7 @@ def argmax(scores: Any) -> Any:
 
 
 def argmax_on_device(scores: Any) -> Any:
-    highest, labels = (scores.byte() if str(scores.dtype) == "torch.bool" else scores).max(dim=0)
+    highest, labels = (scores if scores.is_floating_point() else scores.long()).max(dim=0)
     refuse_nan(highest.max())
     return labels
 
@@ -58,14 +97,3 @@ def _argmax(scores: Array, labels: Array) -> bool:
                 winners[voxel] = channel if wins else winners[voxel]
                 has_nan |= score != score
     return has_nan
-
-
-def from_channels(channels: Any, threshold: float | None, role: str) -> Mask:
-    """A mask in which channel `n` is label `n`, 0 included. The channels may overlap."""
-    masks = [load_mask(channel, threshold, role) for channel in channels]
-    for number, mask in enumerate(masks):
-        if not set(mask.values()) <= {0, 1}:
-            raise InputError(f"{role}: channel {number} holds whole numbers other than 0 and 1")
-    layers = [(mask.runs, {1: number}) for number, mask in enumerate(masks)]
-    runs, overlaps = fold_layers(layers, zero_is_label=True)
-    return replace(masks[0], content=runs, overlaps=overlaps, origin=Origin())

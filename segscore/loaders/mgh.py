@@ -1,21 +1,29 @@
 """FreeSurfer's .mgh and .mgz."""
 
+import math
+
 import numpy as np
 from nibabel.freesurfer.mghformat import MGHHeader, header_dtype
 
 from segscore.errors import DamagedError
-from segscore.loaders.streams import decoding, open_inflated, skip_to, stream_voxels, volume_mask
-from segscore.masks.grid import Grid, mask_shape
+from segscore.loaders.request import Request, Stack
+from segscore.loaders.streams import decoding, inflated_if_gzipped, skip, stream_voxels
+from segscore.loaders.volumes import axes_of, read_volume
+from segscore.masks.grid import Grid
 from segscore.masks.mask import Mask
 
 
-def read(path: str, threshold: float | None) -> Mask:
-    with open_inflated(path) as (stream, capacity):
-        with decoding():
-            header = MGHHeader(stream.read(header_dtype.itemsize), check=False)
-        if header["version"] != 1:
+def read(path: str, request: Request) -> Mask | Stack:
+    with open(path, "rb") as file:
+        stream, capacity = inflated_if_gzipped(file)
+        block = stream.read(header_dtype.itemsize)
+        if not block.startswith((1).to_bytes(4)):
             raise DamagedError("it is not an MGH file, or its header is damaged")
-        shape, dtype = mask_shape(header.get_data_shape()), header.get_data_dtype()
-        grid = Grid.placed(shape, np.array(header.get_affine(), np.float64), header.get_zooms())
-        skip_to(stream, header.get_data_offset())
-        return volume_mask(stream_voxels(stream, capacity, dtype, shape), grid, dtype, threshold)
+        with decoding():
+            header = MGHHeader(block, check=False)
+            sizes, dtype, affine = header.get_data_shape(), header.get_data_dtype(), header.get_affine()
+        axes = axes_of(sizes)
+        grid = Grid.placed(axes.shape, np.array(affine, np.float64), header["delta"].tolist())
+        skip(stream, header.get_data_offset() - len(block))
+        buffers = stream_voxels(stream, capacity, dtype, axes.voxels, spare_bytes=math.inf)  # tags follow the voxels
+        return read_volume(buffers, dtype, axes, grid, request)

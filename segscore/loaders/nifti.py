@@ -1,87 +1,181 @@
-"""NIfTI-1 and -2, their header and image pairs, Analyze, and nibabel's images."""
+"""NIfTI-1 and -2, their header and image pairs, Analyze, and nibabel's images.
+
+The header is read as the standard's own library does, which accepts files that nibabel does not.
+"""
 
 import math
 import os
 from typing import Any
 
-import nibabel
 import numpy as np
 
 from segscore.arrays import Floats
-from segscore.errors import DamagedError
+from segscore.errors import DamagedError, InputError
 from segscore.loaders.arrays import array_mask
-from segscore.loaders.streams import decoding, open_inflated, skip_to, stream_voxels, volume_mask
-from segscore.loaders.values import Scaling
-from segscore.masks.grid import Grid, mask_shape
+from segscore.loaders.request import Request, Stack, require_channels
+from segscore.loaders.streams import decoding, inflated_if_gzipped, skip, stream_voxels
+from segscore.loaders.values import Scaling, full_scale
+from segscore.loaders.volumes import Axes, axes_of, read_volume
+from segscore.masks.grid import Grid
 from segscore.masks.mask import Mask, Origin
 
-_HEADERS: dict[int, Any] = {348: nibabel.Nifti1Header, 540: nibabel.Nifti2Header}
+# Each field's type and offset, in NIfTI-1 and in NIfTI-2.
+_FIELDS = {
+    "magic": (("S3", 344), ("S3", 4)),
+    "datatype": (("i2", 70), ("i2", 12)),
+    "dim": (("(8,)i2", 40), ("(8,)i8", 16)),
+    "pixdim": (("(8,)f4", 76), ("(8,)f8", 104)),
+    "vox_offset": (("f4", 108), ("i8", 168)),
+    "scaling": (("(2,)f4", 112), ("(2,)f8", 176)),
+    "xyzt_units": (("u1", 123), ("i4", 500)),
+    "qform_code": (("i2", 252), ("i4", 344)),
+    "sform_code": (("i2", 254), ("i4", 348)),
+    "quaternion": (("(3,)f4", 256), ("(3,)f8", 352)),
+    "qoffset": (("(3,)f4", 268), ("(3,)f8", 376)),
+    "srows": (("(3,4)f4", 280), ("(3,4)f8", 400)),
+}
+_TYPES = {
+    2: "u1",
+    4: "i2",
+    8: "i4",
+    16: "f4",
+    32: "c8",
+    64: "f8",
+    256: "i1",
+    512: "u2",
+    768: "u4",
+    1024: "i8",
+    1280: "u8",
+}
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # per metre and per micron, by NIfTI's unit code
 
 
-def read(path: str, threshold: float | None) -> Mask:
+def _layouts() -> dict[bytes, tuple[np.dtype[Any], str]]:
+    """A header begins with its own length, which tells the version and the byte order."""
+    layouts = {}
+    for version, length in enumerate((348, 540)):
+        formats, offsets = zip(*(places[version] for places in _FIELDS.values()), strict=True)
+        description: Any = {"names": list(_FIELDS), "formats": formats, "offsets": offsets, "itemsize": length}
+        layout: Any = np.dtype(description)
+        for order in "<>":
+            layouts[np.array(length, f"{order}i4").tobytes()] = layout.newbyteorder(order), order
+    return layouts
+
+
+_LAYOUTS = _layouts()
+
+
+def read(path: str, request: Request) -> Mask | Stack:
     if not path.lower().endswith((".nii", ".nii.gz")):
+        import nibabel  # slow to import
+
         with decoding():
             image = nibabel.load(path)
-        return convert(image, threshold)
-    # nibabel.load would take longer than the voxels of a small file.
-    with open_inflated(path) as (stream, capacity):
-        start = stream.read(4)
-        for byte_order in ("little", "big"):
-            if (length := int.from_bytes(start, byte_order)) in _HEADERS:
-                break
-        else:
+        return convert(image, request)
+    with open(path, "rb") as file:
+        stream, capacity = inflated_if_gzipped(file)
+        block = stream.read(4)
+        if block not in _LAYOUTS:
             raise DamagedError("it is not a NIfTI file, or its header is damaged")
-        with decoding():
-            header = _HEADERS[length](start + stream.read(length - 4), "<>"[byte_order == "big"], check=False)
-        if header["magic"].item()[:2] != b"n+":
+        layout, byte_order = _LAYOUTS[block]
+        block += stream.read(layout.itemsize - 4)
+        if len(block) < layout.itemsize:
+            raise DamagedError("it is cut short within its header")
+        header = np.frombuffer(block, layout)[0]
+        if not header["magic"].startswith(b"n+") or not math.isfinite(header["vox_offset"]):
             raise DamagedError("it is not a single-file NIfTI, or its header is damaged")
-        grid, dtype = _grid(header, mask_shape(header.get_data_shape())), header.get_data_dtype()
-        skip_to(stream, max(header.get_data_offset(), length + 4))
-        voxels = stream_voxels(stream, capacity, dtype, grid.shape)
-        return volume_mask(voxels, grid, dtype, threshold, _scaling(*header.get_slope_inter()))
+        if header["datatype"] not in _TYPES:
+            raise InputError(f"its values have NIfTI's type {header['datatype']}; a mask holds integers or floats")
+        dtype, axes = np.dtype(byte_order + _TYPES[header["datatype"]]), _axes(header["dim"].tolist())
+        skip(stream, max(int(header["vox_offset"]) - layout.itemsize, 4))
+        buffers = stream_voxels(stream, capacity, dtype, axes.voxels, spare_bytes=math.inf)
+        return read_volume(
+            buffers, dtype, axes, _grid(header, axes.shape), request, _scaling(*header["scaling"].tolist())
+        )
 
 
-def convert(image: Any, threshold: float | None) -> Mask:
-    grid, voxels = image_grid(image), image.dataobj
-    path = voxels.file_like if type(voxels) is nibabel.arrayproxy.ArrayProxy else None
-    if not isinstance(path, str | os.PathLike) or str(path).lower().endswith((".bz2", ".zst")):
-        array = np.asanyarray(voxels).reshape(grid.shape)
-        return array_mask(array, grid, Origin("volume", eight_bit=array.dtype == np.uint8), threshold)
-    # Streaming is faster than nibabel's reading, and verifies the checksum.
-    with open_inflated(os.fspath(path)) as (stream, capacity):
-        skip_to(stream, voxels.offset)
-        buffers = stream_voxels(stream, capacity, voxels.dtype, grid.shape)
-        return volume_mask(buffers, grid, voxels.dtype, threshold, _scaling(voxels.slope, voxels.inter))
+def convert(image: Any, request: Request) -> Mask | Stack:
+    from nibabel.arrayproxy import ArrayProxy
+
+    voxels, axes = image.dataobj, axes_of(image.shape)
+    grid = image_grid(image, axes.shape)
+    path = voxels.file_like if type(voxels) is ArrayProxy else None
+    if isinstance(path, str | os.PathLike) and not str(path).lower().endswith((".bz2", ".zst")):
+        with open(path, "rb") as file:  # streaming is faster than nibabel's reading, and verifies the checksum
+            stream, capacity = inflated_if_gzipped(file)
+            skip(stream, voxels.offset)
+            buffers = stream_voxels(stream, capacity, voxels.dtype, axes.voxels, spare_bytes=math.inf)
+            return read_volume(buffers, voxels.dtype, axes, grid, request, _scaling(voxels.slope, voxels.inter))
+    with decoding():
+        array = np.asanyarray(voxels)
+    array, origin = axes.arranged(array), Origin("volume", full_scale(array.dtype))
+    if axes.further is None or (len(array) == 1 and request.channels is None):
+        return array_mask(array.reshape(grid.shape), grid, origin, request)
+    require_channels(request, len(array))
+    return Stack(array, grid, origin)
 
 
-def image_grid(image: Any) -> Grid:
-    shape, header = mask_shape(image.shape), image.header
-    from_header = image.affine is None or np.allclose(image.affine, header.get_best_affine(), atol=1e-4)
+def image_grid(image: Any, shape: tuple[int, ...]) -> Grid:
+    import nibabel
+
+    header = image.header
+    with decoding():
+        is_from_header = image.affine is None or np.allclose(image.affine, header.get_best_affine(), atol=1e-4)
+    if is_from_header and isinstance(header, nibabel.Nifti1Header):
+        block = header.binaryblock
+        return _grid(np.frombuffer(block, _LAYOUTS[block[:4]][0])[0], shape)
+    if is_from_header and isinstance(header, nibabel.AnalyzeHeader):  # Analyze stores no orientation
+        return Grid.unplaced(shape, [abs(float(step)) for step in header.get_zooms()])
+    affine = np.array(image.affine, np.float64)
     if isinstance(header, nibabel.Nifti1Header):
-        return _grid(header, shape, None if from_header else image.affine)
-    if isinstance(header, nibabel.AnalyzeHeader) and from_header:  # Analyze stores no orientation
-        return Grid(shape, tuple(abs(float(step)) for step in header.get_zooms()[: len(shape)]))
-    return Grid.placed(shape, np.array(image.affine, np.float64), header.get_zooms())
+        affine[:3] *= _MILLIMETRES.get(int(header["xyzt_units"]) & 7, 1.0)
+    return Grid.placed(shape, affine, header.get_zooms() if is_from_header else ())
 
 
-def _grid(header: Any, shape: tuple[int, ...], affine: Floats | None = None) -> Grid:
+def _axes(dim: list[int]) -> Axes:
+    if not 2 <= dim[0] <= 7:
+        raise DamagedError(f"its header is damaged: it gives {dim[0]} axes")
+    sizes = dim[1 : dim[0] + 1]
+    return axes_of(sizes[:3] + [size or 1 for size in sizes[3:]])
+
+
+@np.errstate(invalid="ignore", over="ignore")  # an affine that is not finite is refused
+def _grid(header: Any, shape: tuple[int, ...]) -> Grid:
     unit = _MILLIMETRES.get(int(header["xyzt_units"]) & 7, 1.0)
-    stated = tuple(abs(step) * unit for step in header["pixdim"][1 : len(shape) + 1].tolist())
-    if affine is None and header["sform_code"] > 0:
-        affine = header.get_sform()
-    elif affine is None and header["qform_code"] > 0:
-        affine = _qform(header.copy())
-    if affine is None:
-        return Grid(shape, stated if all(0 < step < math.inf for step in stated) else None)
-    return Grid.placed(shape, affine * [[unit], [unit], [unit], [1.0]], stated)
+    pixdim = header["pixdim"].tolist()
+    stated = [abs(step) * unit for step in pixdim[1 : len(shape) + 1]]
+    affine = np.eye(4)
+    if header["sform_code"] > 0:
+        affine[:3] = header["srows"]
+    elif header["qform_code"] > 0 and all(step > 0 or length == 1 for step, length in zip(stated, shape, strict=True)):
+        # Any qfac that is not negative counts as 1.
+        steps = abs(pixdim[1]), abs(pixdim[2]), abs(pixdim[3]) * (-1 if pixdim[0] < 0 else 1)
+        affine[:3, :3], affine[:3, 3] = _rotation(*header["quaternion"].tolist()) * steps, header["qoffset"]
+    else:
+        return Grid.unplaced(shape, stated)
+    if unit != 1:
+        affine[:3] *= unit
+    return Grid.placed(shape, affine, stated)
 
 
-def _qform(header: Any) -> Floats:
-    # As the standard's own library does, take any qfac that is not negative as 1.
-    header["pixdim"] = [-1 if header["pixdim"][0] < 0 else 1, *np.abs(header["pixdim"][1:])]
-    return np.asarray(header.get_qform())
+def _rotation(b: float, c: float, d: float) -> Floats:
+    """Of the unit quaternion (a, b, c, d). Rounding can leave no room for a, which is then 0."""
+    length = math.hypot(b, c, d)
+    if 1 - length * length < 1e-7:
+        a, b, c, d = 0.0, b / length, c / length, d / length
+    else:
+        a = math.sqrt(1 - length * length)
+    return np.array(
+        [
+            [a * a + b * b - c * c - d * d, 2 * (b * c - a * d), 2 * (b * d + a * c)],
+            [2 * (b * c + a * d), a * a + c * c - b * b - d * d, 2 * (c * d - a * b)],
+            [2 * (b * d - a * c), 2 * (c * d + a * b), a * a + d * d - c * c - b * b],
+        ]
+    )
 
 
-def _scaling(slope: float | None, intercept: float | None) -> Scaling | None:
-    return None if slope is None or (slope, intercept) == (1, 0) else (float(slope), float(intercept or 0))
+def _scaling(slope: float, intercept: float) -> Scaling | None:
+    intercept = intercept if math.isfinite(intercept) else 0.0
+    if slope == 0 or not math.isfinite(slope) or (slope, intercept) == (1, 0):
+        return None
+    return float(slope), float(intercept)

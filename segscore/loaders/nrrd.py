@@ -6,27 +6,34 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, BinaryIO, NamedTuple, cast
+from typing import Any, BinaryIO, NamedTuple
 
-import nrrd
 import numpy as np
-from zlib_ng import gzip_ng
 
 from segscore import limits
 from segscore.arrays import Array
 from segscore.errors import DamagedError, InputError
-from segscore.loaders.streams import DEFLATE_RATIO, decoding, stream_voxels, volume_mask
+from segscore.loaders.nrrd_header import Header, axes_in, dtype_of, grid_of, parse_numbers, read_header
+from segscore.loaders.request import PLAIN, Request, Stack
+from segscore.loaders.streams import (
+    BZIP2_MAGIC,
+    BZIP2_RATIO,
+    DEFLATE_RATIO,
+    Inflated,
+    Stream,
+    decoding,
+    skip,
+    stream_voxels,
+)
 from segscore.loaders.values import encode_labels
+from segscore.loaders.volumes import Axes, read_volume, whole_volume
 from segscore.masks.encoding import slabs
-from segscore.masks.grid import Grid, mask_shape
+from segscore.masks.grid import Grid
 from segscore.masks.layers import fold_layers
 from segscore.masks.mask import Mask, Origin, fortran_order
+from segscore.wording import valid_text
 
-Header = dict[str, Any]
-
-_MILLIMETRES = {"m": 1e3, "cm": 10.0, "um": 1e-3, "µm": 1e-3, "micron": 1e-3, "microns": 1e-3, "nm": 1e-6}
-_INTEGER_BYTES = {"char": 1, "8": 1, "short": 2, "16": 2, "long": 8, "64": 8, "int": 4}
-_PYNRRD_ONLY = {"data file", "datafile", "line skip", "lineskip", "byte skip", "byteskip"}
+_TEXT = ("txt", "text", "ascii")
 
 
 class _Segment(NamedTuple):
@@ -35,105 +42,126 @@ class _Segment(NamedTuple):
     value: int
 
 
-def read(path: str, threshold: float | None) -> Mask:
+def read(path: str, request: Request) -> Mask | Stack:
     with open(path, "rb") as file:
-        lines = list(_header_lines(file))
-        with decoding():
-            header = nrrd.read_header(lines)
-            sizes, _ = header["sizes"].tolist(), header["encoding"]
-        segments = _segments(header, lines)
-        layers = sizes[0] if segments and len(sizes) == 4 else 1
-        grid = header_grid(header, mask_shape(sizes[-3:] if segments else _spatial(header, sizes)))
-        dtype, buffers = _voxels(header, file, path)
-        if layers == 1 and not segments:
-            return volume_mask(buffers, grid, dtype, threshold)
-        if layers == 1:
-            runs = [encode_labels(buffers, dtype, threshold)]
-        else:  # the layers of a voxel lie side by side
-            interleaved = np.concatenate(list(buffers)).reshape(-1, layers)
-            runs = [encode_labels(slabs(layer), dtype, threshold) for layer in interleaved.T]
+        header = read_header(file)
+        axes, dtype = axes_in(header), dtype_of(header, is_text=header.word("encoding") in _TEXT)
+        grid, buffers = grid_of(header, axes), voxels_of(header, file, path, dtype, axes.voxels)
+        if any(re.match(r"Segment(\d+|ation)_", key) for key in header.pairs):
+            return _segmentation(_segments(header), buffers, dtype, axes, grid)
+        return read_volume(buffers, dtype, axes, grid, request)
+
+
+def read_whole(path: str) -> tuple[Array, Grid]:
+    """A scan."""
+    with open(path, "rb") as file:
+        header = read_header(file)
+        axes, dtype = axes_in(header), dtype_of(header, is_text=header.word("encoding") in _TEXT)
+        return whole_volume(voxels_of(header, file, path, dtype, axes.voxels), dtype, axes), grid_of(header, axes)
+
+
+def _segments(header: Header) -> list[_Segment]:
+    numbers = dict.fromkeys(found[1] for key in header.pairs if (found := re.match(r"Segment(\d{1,9})_", key)))
+    segments = []
+    for number in numbers:
+        name = header.pairs.get(f"Segment{number}_Name") or header.pairs.get(f"Segment{number}_ID")
+        # Before Slicer 4.11, each segment had a layer of its own and these two were not written.
+        words = [
+            header.pairs.get(f"Segment{number}_Layer", number),
+            header.pairs.get(f"Segment{number}_LabelValue", "1"),
+        ]
+        layer, value = parse_numbers(words, int, 2, f"segment {number}")
+        if not 0 < value < 2**32:
+            raise DamagedError(f"its header is damaged: segment {number} has the value {value}")
+        segments.append(_Segment(valid_text(name or f"Segment_{int(number) + 1}"), layer, value))
+    uses = Counter(segment.name for segment in segments)
+    for place, segment in enumerate(segments):
+        if uses[segment.name] > 1:
+            segments[place] = segment._replace(name=f"{segment.name} ({place + 1})")
+    return segments
+
+
+def _segmentation(
+    segments: list[_Segment], buffers: Iterator[Array], dtype: np.dtype[Any], axes: Axes, grid: Grid
+) -> Mask:
+    if axes.further is None:
+        layers = [encode_labels(buffers, dtype, PLAIN)]
+    else:
+        layers = [encode_labels(slabs(layer.T), dtype, PLAIN) for layer in whole_volume(buffers, dtype, axes)]
 
     # Values are unique only within a layer. Where they repeat, the segments are numbered afresh.
-    repeated = len({segment.value for segment in segments}) < len(segments)
-    labels = {segment: number if repeated else segment.value for number, segment in enumerate(segments, 1)}
+    is_repeated = len({segment.value for segment in segments}) < len(segments)
+    labels = {segment: number if is_repeated else segment.value for number, segment in enumerate(segments, 1)}
     names = {label: segment.name for segment, label in labels.items()}
-    origin = Origin("volume", renumbered=repeated)
-    mask = Mask(grid, fortran_order(len(grid.shape)), runs[0], origin, names=names)
-    if layers == 1:
+    origin = Origin("volume", has_only_names=is_repeated, is_box=True)
+    mask = Mask(grid, fortran_order(len(grid.shape)), layers[0], origin, names=names)
+    if len(layers) == 1 and not is_repeated:
         return mask
-    by_layer = [{one.value: labels[one] for one in segments if one.layer == layer} for layer in range(layers)]
-    content, overlaps = fold_layers(list(zip(runs, by_layer, strict=True)))
+    by_layer: list[dict[int, int]] = [{} for _ in layers]
+    for segment, label in labels.items():
+        if 0 <= segment.layer < len(layers):
+            by_layer[segment.layer][segment.value] = label
+    for runs, known in zip(layers, by_layer, strict=True):
+        if not set(runs.values.tolist()) <= {0, *known}:
+            raise DamagedError("it is damaged: a layer holds a value that belongs to no segment")
+    content, overlaps = fold_layers(list(zip(layers, by_layer, strict=True)))
     return replace(mask, content=content, overlaps=overlaps)
 
 
-def _header_lines(file: BinaryIO) -> Iterator[bytes]:
-    if not cast(io.BufferedReader, file).peek(4).startswith(b"NRRD"):
-        raise DamagedError("it is not a NRRD file, or its header is damaged")
-    while (line := file.readline(limits.HEADER_LINE_BYTES + 1)).strip():
-        limits.check(len(line), limits.HEADER_LINE_BYTES, "bytes in one line of the header")
-        limits.check(file.tell(), limits.TEXT_HEADER_BYTES, "bytes of header")
-        yield line
+def voxels_of(header: Header, file: BinaryIO, path: str, dtype: np.dtype[Any], count: int) -> Iterator[Array]:
+    names = _data_files(header)
+    if not names:
+        yield from _decoded(header, file, dtype, count)
+    elif count % len(names):
+        raise DamagedError(f"its header is damaged: its voxels cannot be shared among {len(names)} data files")
+    for name in names:
+        data_path = os.path.join(os.path.dirname(path), name)
+        if not os.path.isfile(data_path):
+            raise InputError(f"its data file {valid_text(name)} is missing")
+        with open(data_path, "rb") as data_file:
+            yield from _decoded(header, data_file, dtype, count // len(names))
 
 
-def _segments(header: Header, lines: list[bytes]) -> list[_Segment]:
-    # pynrrd drops what is not ASCII, and Slicer writes names in UTF-8.
-    found = re.findall(r"^Segment(\d+)_Name:=(.*?)\s*$", b"".join(lines).decode(errors="replace"), re.MULTILINE)
-    uses = Counter(name for _, name in found)
-    return [
-        _Segment(
-            name if uses[name] == 1 else f"{name} ({int(number) + 1})",
-            # Before Slicer 4.11, each segment had a layer of its own and these two fields were not written.
-            int(header.get(f"Segment{number}_Layer", number)),
-            int(header.get(f"Segment{number}_LabelValue", 1)),
-        )
-        for number, name in found
-    ]
+def _data_files(header: Header) -> list[str]:
+    entry = header.fields.get("datafile")
+    if entry is None or entry.startswith("LIST"):
+        return header.listed_files
+    numbered = re.fullmatch(r"([^%\s]*%\d{0,2}d[^%\s]*)((?:\s+-?\d{1,9}){3})(\s+\d+)?", entry)
+    if numbered is None:
+        return [entry]
+    first, last, step = map(int, numbered[2].split())
+    numbers = range(first, last + (1 if step > 0 else -1), step or 1)
+    limits.check(len(numbers), limits.DATA_FILES, "data files")
+    return [numbered[1] % number for number in numbers]
 
 
-def _spatial(header: Header, sizes: list[int]) -> list[int]:
-    kinds = header.get("kinds", ["domain"] * len(sizes))
-    spatial = [kind.lower() in ("domain", "space", "???", "none") for kind in kinds]
-    for size, kind, is_spatial in zip(sizes, kinds, spatial, strict=True):
-        if size > 1 and not is_spatial:
-            raise InputError(f"it has {size} values per voxel (a {kind} axis); a mask has one")
-    return [size for size, is_spatial in zip(sizes, spatial, strict=True) if is_spatial]
-
-
-def header_grid(header: Header, shape: tuple[int, ...]) -> Grid:
-    units = header.get("space units") or header.get("units") or ["mm"]
-    unit = _MILLIMETRES.get(units[-1].strip().lower(), 1.0)
-    if "space directions" not in header:
-        spacing = np.abs(header.get("spacings", [np.nan]))[-len(shape) :] * unit
-        return Grid(shape, tuple(spacing.tolist()) if np.all(spacing > 0) else None)
-    directions = np.asarray(header["space directions"], np.float64)
-    directions = directions[~np.isnan(directions).any(axis=1)][:3, :3]
-    origin = np.nan_to_num(header.get("space origin", np.zeros(3)))[:3]
-    affine = np.eye(4)
-    affine[: directions.shape[1], : len(directions)] = directions.T * unit
-    affine[: len(origin), 3] = origin * unit
-    space = header.get("space", "").lower()
-    if not space.startswith(("right", "ras")):  # like ITK, take an unnamed space as LPS
-        affine[: 1 if space.startswith(("left-anterior", "las")) else 2] *= -1
-    return Grid.placed(shape, affine, np.round(np.linalg.norm(affine[:3, :3], axis=0), 12).tolist())
-
-
-def _voxels(header: Header, file: BinaryIO, path: str) -> tuple[np.dtype[Any], Iterator[Array]]:
-    encoding, sizes = header["encoding"].lower(), tuple(header["sizes"].tolist())
-    if encoding not in ("raw", "gzip", "gz") or _PYNRRD_ONLY & set(header):
+def _decoded(header: Header, file: BinaryIO, dtype: np.dtype[Any], count: int) -> Iterator[Array]:
+    """Lines are skipped in the file, and bytes in what it inflates to."""
+    line_skip, byte_skip = (
+        header.numbers(name, int, 1)[0] if name in header.fields else 0 for name in ("lineskip", "byteskip")
+    )
+    while line_skip > 0 and file.readline(limits.HEADER_BYTES):
+        line_skip -= 1
+    encoding, capacity = header.word("encoding"), os.fstat(file.fileno()).st_size
+    stream: Stream = file
+    if encoding in ("gz", "gzip"):
+        stream, capacity = Inflated(file), capacity * DEFLATE_RATIO
+    elif encoding in ("bz2", "bzip2"):
+        stream, capacity = Inflated(file, BZIP2_MAGIC), capacity * BZIP2_RATIO
+    elif encoding not in ("raw", "hex", *_TEXT):
+        raise InputError(f"its encoding is {encoding}, which NRRD does not define")
+    if byte_skip == -1 and encoding == "raw":  # the voxels are the file's last bytes
+        file.seek(max(capacity - count * dtype.itemsize, file.tell()))
+    elif byte_skip != -1:  # some writers put that before compressed data too
+        skip(stream, byte_skip)
+    if encoding in ("hex", *_TEXT):
+        text = file.read()
         with decoding():
-            array = nrrd.read_data(header, file, path, index_order="C")
-        return array.dtype, slabs(array)
-    dtype, capacity = _dtype(header), os.path.getsize(path)
-    if encoding != "raw":
-        file, capacity = cast(BinaryIO, gzip_ng.GzipNGFile(fileobj=file)), capacity * DEFLATE_RATIO
-    return dtype, stream_voxels(file, capacity, dtype, sizes)
+            content = bytes.fromhex("".join(text.decode().split())) if encoding == "hex" else _numbers(text, dtype)
+        stream = io.BytesIO(content)
+        capacity = len(content)
+    return stream_voxels(stream, capacity, dtype, count)
 
 
-def _dtype(header: Header) -> np.dtype[Any]:
-    name, byte_order = header["type"].lower(), ">" if header.get("endian") == "big" else "<"
-    if name in ("float", "double"):
-        return np.dtype(f"{byte_order}f{4 if name == 'float' else 8}")
-    for word, size in _INTEGER_BYTES.items():
-        if word in name:
-            return np.dtype(f"{byte_order}{'u' if name.startswith('u') else 'i'}{size}")
-    raise InputError(f"its values are of type {name}; a mask holds integers or floats")
+def _numbers(text: bytes, dtype: np.dtype[Any]) -> bytes:
+    return np.array(text.replace(b",", b" ").split(), dtype).tobytes()

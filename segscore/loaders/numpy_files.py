@@ -1,41 +1,62 @@
 """NumPy's .npy and .npz. Only the header is parsed by NumPy, so nothing is ever unpickled."""
 
+import math
 import os
 import zipfile
-from typing import Any, BinaryIO, cast
+from typing import IO, Any
 
-import numpy as np
 from numpy.lib import format as npy
 
 from segscore.errors import InputError
-from segscore.loaders.arrays import array_shape
-from segscore.loaders.streams import decoding, stream_voxels
-from segscore.loaders.values import encode_labels
-from segscore.masks.grid import Grid
-from segscore.masks.mask import Mask, Origin, c_order, fortran_order
+from segscore.loaders.arrays import bare_grid, from_array
+from segscore.loaders.request import Request, Stack
+from segscore.loaders.streams import DEFLATE_RATIO, decoding, stream_voxels
+from segscore.loaders.values import encode_labels, full_scale
+from segscore.loaders.volumes import Axes, whole_volume
+from segscore.masks.mask import Mask, c_order, fortran_order
 from segscore.wording import listing
 
 
-def read(path: str, threshold: float | None) -> Mask:
-    if path.lower().endswith(".npy"):
-        with open(path, "rb") as file:
-            return _read_array(file, os.path.getsize(path), threshold)
-    with zipfile.ZipFile(path) as archive:
-        members = archive.infolist()
-        if len(members) != 1:
-            names = listing(member.filename.removesuffix(".npy") for member in members)
-            raise InputError(f"it holds {len(members)} arrays ({names}); save the mask on its own")
-        with archive.open(members[0]) as member:
-            return _read_array(cast(BinaryIO, member), members[0].file_size, threshold)
+class _Member:
+    """Of a zip archive, whose errors are the archive's fault."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def read(self, size: int) -> bytes:
+        with decoding():
+            return self._file.read(size)
 
 
-def _read_array(stream: BinaryIO, capacity: int, threshold: float | None) -> Mask:
+def read(path: str, request: Request) -> Mask | Stack:
+    with open(path, "rb") as file:
+        if path.lower().endswith(".npy"):
+            return _read_array(file, os.path.getsize(path), request)
+        with decoding():
+            archive = zipfile.ZipFile(file)
+            members = archive.infolist()
+            if len(members) != 1:
+                names = listing(member.filename.removesuffix(".npy") for member in members)
+                raise InputError(f"it holds {len(members)} arrays ({names}); save the mask on its own")
+            member = archive.open(members[0])
+        capacity = members[0].file_size
+        if members[0].compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            capacity = min(capacity, os.path.getsize(path) * DEFLATE_RATIO)
+        return _read_array(_Member(member), capacity, request)
+
+
+def _read_array(stream: Any, capacity: int, request: Request) -> Mask | Stack:
     with decoding():
         read_header: Any = npy.read_array_header_1_0 if npy.read_magic(stream)[0] == 1 else npy.read_array_header_2_0
-        stored_shape, is_fortran, dtype = read_header(stream)
+        shape, is_fortran, dtype = read_header(stream)
     if dtype.hasobject:
         raise InputError("it holds pickled Python objects, which are never loaded; save a plain array")
-    shape = array_shape(stored_shape)
-    runs = encode_labels(stream_voxels(stream, capacity, dtype, shape), dtype, threshold)
-    order = (fortran_order if is_fortran else c_order)(len(shape))
-    return Mask(Grid(shape), order, runs, Origin(eight_bit=dtype == np.uint8))
+    buffers = stream_voxels(stream, capacity, dtype, math.prod(shape))
+    if request.channels and len(shape) > 2 and min(shape) > 0:
+        stored = whole_volume(
+            buffers, dtype, Axes(shape if is_fortran else shape[::-1], tuple(range(len(shape))), None)
+        )
+        return from_array(stored if is_fortran else stored.T, request)
+    grid, origin = bare_grid(shape, full_scale(dtype))
+    order = fortran_order(len(grid.shape)) if is_fortran else c_order(len(grid.shape))
+    return Mask(grid, order, encode_labels(buffers, dtype, request), origin)

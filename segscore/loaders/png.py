@@ -5,6 +5,7 @@ of rows, and a kernel undoes PNG's filters (ISO/IEC 15948, section 9). Pillow de
 colour, alpha and interlaced files.
 """
 
+import io
 import struct
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,7 +16,8 @@ from zlib_ng import zlib_ng
 from segscore.arrays import Array, Bytes
 from segscore.errors import DamagedError, InputError
 from segscore.jit import helper, kernel
-from segscore.loaders.streams import DEFLATE_RATIO, INFLATED_BYTES, check_claim, inflate
+from segscore.loaders.pixels import unpacked
+from segscore.loaders.streams import DEFLATE_RATIO, Inflated, check_claim
 from segscore.masks.encoding import encode
 from segscore.masks.grid import Grid, mask_shape
 from segscore.masks.mask import Mask, Origin
@@ -23,6 +25,9 @@ from segscore.masks.mask import Mask, Origin
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 GREY, PALETTE = 0, 3
 _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
+_DEPTHS = {GREY: (1, 2, 4, 8, 16), 2: (8, 16), PALETTE: (1, 2, 4, 8), 4: (8, 16), 6: (8, 16)}  # by colour type
+_HEADER = struct.Struct(">IIBBBBB")
+_BLOCK_BYTES = 2**19
 
 
 class Png(NamedTuple):
@@ -31,7 +36,8 @@ class Png(NamedTuple):
     colour_type: int
     interlaced: bool
     palette: bytes | None
-    compressed: list[memoryview]
+    exif: bytes
+    compressed: bytes
 
     @property
     def streams(self) -> bool:
@@ -43,49 +49,51 @@ def parse(content: bytes) -> Png:
     view, position = memoryview(content), len(SIGNATURE)
     chunks: dict[bytes, list[memoryview]] = {}
     while b"IEND" not in chunks:
-        end = position + 8 + int.from_bytes(view[position : position + 4])
+        end = position + 8 + int.from_bytes(content[position : position + 4])
         if end + 4 > len(content):
-            raise DamagedError("it is cut short: the PNG has no end")
-        if zlib_ng.crc32(view[position + 4 : end]) != int.from_bytes(view[end : end + 4]):
+            raise DamagedError("it is damaged or cut short: the PNG has no end")
+        if zlib_ng.crc32(view[position + 4 : end]) != int.from_bytes(content[end : end + 4]):
             raise DamagedError("it is damaged: a PNG chunk fails its checksum")
         chunks.setdefault(content[position + 4 : position + 8], []).append(view[position + 8 : end])
         position = end + 4
     if b"acTL" in chunks:
         raise InputError("it is an animation; save a stack of masks as TIFF")
-    width, height, depth, colour_type, _, _, interlace = struct.unpack(">IIBBBBB", chunks[b"IHDR"][0])
+    if b"IDAT" not in chunks or b"IHDR" not in chunks or len(chunks[b"IHDR"][0]) != _HEADER.size:
+        raise DamagedError("it is damaged: the PNG has no header or no pixels")
+    width, height, depth, colour_type, compression, filtering, interlace = _HEADER.unpack(chunks[b"IHDR"][0])
+    if depth not in _DEPTHS.get(colour_type, ()):
+        raise DamagedError(f"it is damaged: PNG has no depth {depth} for colour type {colour_type}")
+    if compression or filtering or interlace > 1 or (colour_type == PALETTE and b"PLTE" not in chunks):
+        raise DamagedError("it is damaged: its header names a method that PNG lacks, or its palette is missing")
     shape = mask_shape((height, width))
     check_claim(height * width * depth // 8, len(content) * DEFLATE_RATIO)
     palette = bytes(chunks[b"PLTE"][0]) if colour_type == PALETTE else None
-    return Png(shape, depth, colour_type, bool(interlace), palette, chunks[b"IDAT"])
+    exif = bytes(chunks[b"eXIf"][0]) if b"eXIf" in chunks else b""
+    return Png(shape, depth, colour_type, bool(interlace), palette, exif, b"".join(chunks[b"IDAT"]))
 
 
 def read_samples(png: Png) -> Mask:
-    origin = Origin("picture", eight_bit=png.depth == 8 and png.colour_type == GREY, palette=png.palette)
-    return Mask(Grid(png.shape), (0, 1), encode(_sample_blocks(png)), origin)
+    scale = 2**png.depth - 1 if png.depth >= 8 and png.colour_type == GREY else 0
+    return Mask(Grid(png.shape), (0, 1), encode(_sample_blocks(png)), Origin("picture", scale, palette=png.palette))
 
 
 def _sample_blocks(png: Png) -> Iterator[Array]:
     height, width = png.shape
     row_bytes = -(-width * png.depth // 8)
-    rows = min(height, max(1, INFLATED_BYTES // row_bytes))
-    decoded = np.zeros((rows + 1, row_bytes), np.uint8)  # the first row is the one above the block
-    for block in inflate(png.compressed, height * (row_bytes + 1), rows * (row_bytes + 1)):
-        filtered = np.frombuffer(block, np.uint8).reshape(-1, row_bytes + 1)
-        if not _unfilter(filtered, decoded, max(1, png.depth // 8)):
+    step = min(height, max(1, _BLOCK_BYTES // row_bytes))
+    decoded = np.zeros((step + 1, row_bytes), np.uint8)  # the first row is the one above the block
+    stream = Inflated(io.BytesIO(png.compressed))
+    for top in range(0, height, step):
+        rows = min(step, height - top)
+        block = stream.read(rows * (row_bytes + 1))
+        if len(block) < rows * (row_bytes + 1):
+            raise DamagedError("it is damaged: its pixels end before its header says they do")
+        if not _unfilter(np.frombuffer(block, np.uint8).reshape(rows, -1), decoded, max(1, png.depth // 8)):
             raise DamagedError("it is damaged: a row has an unknown filter")
-        yield _samples(decoded[1 : len(filtered) + 1], png.depth, width).reshape(-1)
+        yield unpacked(decoded[1 : rows + 1], png.depth, width).reshape(-1)
         decoded[0] = decoded[-1]
-
-
-def _samples(rows: Bytes, depth: int, width: int) -> Array:
-    if depth >= 8:
-        return rows.view(">u2") if depth == 16 else rows
-    if depth == 1:
-        return np.unpackbits(rows, axis=1, count=width)
-    samples = np.empty((len(rows), rows.shape[1] * 8 // depth), np.uint8)
-    for place, shift in enumerate(range(8 - depth, -1, -depth)):
-        samples[:, place :: 8 // depth] = (rows >> shift) & (2**depth - 1)
-    return samples[:, :width]
+    if stream.read(1):
+        raise DamagedError("it is damaged: it holds more pixels than its header says")
 
 
 @kernel

@@ -4,6 +4,7 @@ import functools
 import importlib
 import os
 import re
+import stat
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +12,12 @@ import numpy as np
 
 from segscore.errors import DamagedError, InputError
 from segscore.loaders.arrays import from_array
-from segscore.loaders.streams import STREAM_ERRORS
+from segscore.loaders.request import Request, Stack
 from segscore.masks.mask import Mask
+from segscore.masks.runs import Runs
 from segscore.wording import listing
 
-# Each module has `read(path, threshold)`, and is imported only when one of its files turns up.
+# Each module has `read(path, request)`, and is imported only when one of its files turns up.
 READERS = {
     ".nii.gz": "nifti",
     ".nii": "nifti",
@@ -42,7 +44,7 @@ READERS = {
 }
 _ENDING = re.compile(f"({'|'.join(map(re.escape, READERS))})\\Z")
 
-# Each module has `convert(image, threshold)`. Looking at class names spares importing the packages.
+# Each module has `convert(image, request)`. Looking at class names spares importing the packages.
 _CONVERTERS = {"torch": "tensors", "nibabel": "nifti", "PIL": "pictures", "SimpleITK": "itk"}
 
 
@@ -64,43 +66,51 @@ def package_of(source: object) -> str | None:
     return None
 
 
-def load_mask(source: Any, threshold: float | None = None, role: str = "the array") -> Mask:
+def load_source(source: Any, request: Request, role: str = "the array") -> Mask | Stack:
     """Read any source. Errors name its path, or else its `role`."""
     if isinstance(source, Mask):
         return source if source.source != Mask.source else replace(source, source=role)
     name = role
     try:
         if isinstance(source, np.ndarray):
-            mask = from_array(source, threshold)
+            loaded = from_array(source, request)
         elif is_path(source):
             name = os.fspath(source)
-            mask = _read(name, threshold)
+            loaded = _read(name, request)
         elif package := package_of(source):
-            mask = _module(_CONVERTERS[package]).convert(source, threshold)
+            loaded = _module(_CONVERTERS[package]).convert(source, request)
         else:
-            mask = from_array(source, threshold)
+            loaded = from_array(source, request)
+        if isinstance(loaded, Stack):
+            return loaded._replace(source=name)
+        _check_filled(loaded)
     except InputError as error:
         raise type(error)(f"{name}: {error.message}") from error.__cause__
-    except STREAM_ERRORS as error:
-        raise DamagedError(f"{name}: it is damaged or cut short ({error})") from error
     except OSError as error:
-        if not (is_path(source) and error.strerror and error.filename in (None, name)):
+        if not error.strerror:
             raise
         raise InputError(f"{name}: {error.strerror}") from None
-    mask.source = name
-    return mask
+    loaded.source = name
+    return loaded
 
 
-def _read(path: str, threshold: float | None) -> Mask:
+def _check_filled(mask: Mask) -> None:
+    """Kernels do not check their indices, so every loader's voxels must fill its grid exactly."""
+    voxels = mask.content.ends[-1] if isinstance(mask.content, Runs) else mask.content.size
+    if voxels != mask.grid.size:
+        raise DamagedError(f"it is damaged: it holds {voxels:,} voxels, but its sizes need {mask.grid.size:,}")
+
+
+def _read(path: str, request: Request) -> Mask | Stack:
     """Readers take the path as text: pathlib would add a tenth to a small file's time."""
-    size, ending = os.path.getsize(path), mask_ending(path)
-    if ending is None:
+    status, ending = os.stat(path), mask_ending(path)
+    if ending is None or stat.S_ISDIR(status.st_mode):
         kind = "it is a folder" if os.path.isdir(path) else "its ending is not that of a mask file"
         raise InputError(f"{kind}; masks end in {listing(READERS, len(READERS))}")
-    if size == 0:
+    if status.st_size == 0:
         raise DamagedError("the file is empty (0 bytes)")
-    mask: Mask = _module(READERS[ending]).read(path, threshold)
-    return mask
+    loaded: Mask | Stack = _module(READERS[ending]).read(path, request)
+    return loaded
 
 
 @functools.cache

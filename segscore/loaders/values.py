@@ -7,8 +7,9 @@ import numpy as np
 
 from segscore.arrays import Array, Ints
 from segscore.errors import DamagedError, InputError
+from segscore.loaders.request import Request
 from segscore.masks.encoding import RunEncoder, encode
-from segscore.masks.runs import Runs
+from segscore.masks.runs import Runs, overlay
 
 ROUNDING = 0.05
 Scaling = tuple[float, float]  # slope and intercept
@@ -19,20 +20,26 @@ def check_type(dtype: np.dtype[Any]) -> None:
         raise InputError(f"its values are of type {dtype}; a mask holds booleans, integers or floats")
 
 
+def full_scale(dtype: np.dtype[Any]) -> int:
+    """What stands for a probability of 1, in a type that can hold probabilities as whole numbers. Else 0."""
+    return (1 << 8 * dtype.itemsize) - 1 if dtype.kind == "u" and dtype.itemsize <= 2 else 0
+
+
+def scaled(stored: Array, scaling: Scaling | None) -> Array:
+    return stored.astype(np.float64) * scaling[0] + scaling[1] if scaling else stored
+
+
 def encode_labels(
-    buffers: Iterable[Array], dtype: np.dtype[Any], threshold: float | None, scaling: Scaling | None = None
+    buffers: Iterable[Array], dtype: np.dtype[Any], request: Request, scaling: Scaling | None = None
 ) -> Runs:
     """The runs of stored voxels. Whole numbers stay labels: pairing applies the threshold to those."""
     check_type(dtype)
     if dtype.kind != "f" and not scaling:
         return encode(buffers)
-
-    def scaled(stored: Array) -> Array:
-        return stored.astype(np.float64) * scaling[0] + scaling[1] if scaling else stored
-
-    if threshold is None:
-        return encode(buffers, lambda stored: rounded_labels(scaled(stored)))
-    return encode_soft(map(scaled, buffers), threshold, RunEncoder.add)
+    with np.errstate(invalid="ignore", over="ignore"):  # what is not finite is refused
+        if request.threshold is None:
+            return encode(buffers, lambda stored: rounded_labels(scaled(stored, scaling)))
+        return encode_soft((scaled(buffer, scaling) for buffer in buffers), request, RunEncoder.add)
 
 
 def rounded_labels(values: Array) -> Ints:
@@ -58,24 +65,32 @@ def refuse_nan(extreme: Any) -> None:
         raise DamagedError("it holds NaN, which is neither a label nor a score")
 
 
-def encode_soft(buffers: Iterable[Any], threshold: float, add: Callable[[RunEncoder, Any], None]) -> Runs:
+def encode_soft(buffers: Iterable[Any], request: Request, add: Callable[[RunEncoder, Any], None]) -> Runs:
     """Threshold floats before encoding them, unless they turn out to be labels.
 
     The buffers may be arrays or tensors; `add` gives one to an encoder.
     """
-    above, labels = RunEncoder(), RunEncoder(rounded_labels)
+    above, labels, marks = RunEncoder(), RunEncoder(rounded_labels), RunEncoder(rounded_labels)
     farthest = 0.0  # from a whole number
     for buffer in buffers:
         refuse_nan(buffer.max())
-        add(above, buffer > threshold)
+        add(above, buffer > request.threshold)
+        if farthest <= ROUNDING or request.is_reference:
+            largest = 2**15 if buffer.itemsize < 4 else 2**53  # beyond this, whole numbers are no labels
+            rounded = buffer.round().clip(-largest, largest)
         if farthest <= ROUNDING:
-            rounded = buffer.round()
-            could_be_labels = float(abs(rounded).max()) < 2**53
-            farthest = max(farthest, float(abs(buffer - rounded).max()) if could_be_labels else 1.0)
-            if farthest <= ROUNDING:
-                add(labels, rounded)
-    if farthest > ROUNDING:
+            farthest = max(farthest, float(abs(buffer - rounded).max()))
+        if farthest <= ROUNDING:
+            add(labels, rounded)
+        if request.is_reference:
+            rounded[(rounded != buffer) | ((buffer >= 0) & (buffer <= 1))] = 0
+            add(marks, rounded)
+    if farthest <= ROUNDING:
+        whole = labels.finish()
+        is_confident = farthest > 0 and whole.values.min() >= 0 and whole.values.max() <= 1  # probabilities after all
+        if not is_confident:
+            return whole
+    if not request.is_reference:
         return above.finish()
-    whole = labels.finish()
-    confident_probabilities = farthest > 0 and whole.values.min() >= 0 and whole.values.max() <= 1
-    return above.finish() if confident_probabilities else whole
+    cut, marked = overlay(above.finish(), marks.finish())
+    return cut.with_values(np.where(marked.values, marked.values, cut.values))

@@ -12,10 +12,27 @@ from segscore.errors import DamagedError, InputError
 from segscore.wording import by
 
 
+class Ground(NamedTuple):
+    """Where a GeoTIFF lies. Its lengths stay in pixels."""
+
+    affine: Floats  # 4×4, from indices to map coordinates
+    system: int | None  # the EPSG code
+
+
 class Grid(NamedTuple):
     shape: tuple[int, ...]
     spacing: tuple[float, ...] | None = None  # mm
     affine: Floats | None = None  # 4×4, from indices to RAS mm
+    doubt: str = ""  # why distances and sizes cannot go by this grid
+    ground: Ground | None = None
+
+    @classmethod
+    def unplaced(cls, shape: tuple[int, ...], stated: Sequence[float]) -> "Grid":
+        """A grid whose header gives a spacing, but no orientation."""
+        spacing = [step if length > 1 or _is_usable(step) else 1.0 for step, length in zip(stated, shape, strict=False)]
+        if not all(map(_is_usable, spacing)):
+            return cls(shape, doubt=f"its header gives a voxel size of {by(spacing)}")
+        return cls(shape, tuple(spacing))
 
     @classmethod
     def placed(cls, shape: tuple[int, ...], affine: Floats, stated: Sequence[float] = ()) -> "Grid":
@@ -25,13 +42,17 @@ class Grid(NamedTuple):
         oblique 1 mm voxel would miss a 1 mm tolerance.
         """
         columns = affine[:3].T.tolist()
-        spacing = [math.hypot(*column) for column in columns[: len(shape)]]
+        if not math.isfinite(sum(map(sum, columns))):
+            raise DamagedError("its header is damaged: the affine is not finite")
+        spacing, doubt = [math.hypot(*column) for column in columns[: len(shape)]], ""
         for axis, step in enumerate(stated[: len(shape)]):
             if math.isclose(step, spacing[axis], rel_tol=1e-6):
                 spacing[axis] = float(step)
-        if not math.isfinite(sum(map(sum, columns))):
-            raise DamagedError("its header is damaged: the affine is not finite")
-        return cls(shape, tuple(spacing), affine)
+            elif shape[axis] > 1 and _is_usable(step) and not math.isclose(step, spacing[axis], rel_tol=0.01):
+                sizes = by(map(float, stated[: len(shape)]))
+                doubt = f"its header gives a voxel size of {sizes}, but its affine {by(spacing)}"
+        grid = cls.unplaced(shape, spacing)
+        return cls(shape, grid.spacing, affine, doubt) if grid.spacing else grid
 
     @property
     def size(self) -> int:
@@ -54,19 +75,21 @@ class Grid(NamedTuple):
         if self.affine is not None:
             origin = ", ".join(f"{coordinate + 0:.6g}" for coordinate in self.affine[:3, 3])
             parts += [f"orientation {self.orientation}", f"origin ({origin})"]
+        if self.ground is not None:
+            east, north = self.ground.affine[:2, 3].tolist()
+            size = by(np.linalg.norm(self.ground.affine[:2, :2], axis=0).tolist())
+            parts.append(f"first pixel at ({east:.10g}, {north:.10g}), pixels of {size}, EPSG {self.ground.system}")
         return ", ".join(parts)
 
 
+def _is_usable(step: float) -> bool:
+    return limits.SPACING[0] <= step <= limits.SPACING[1]
+
+
 def mask_shape(stored: Sequence[int]) -> tuple[int, ...]:
-    """Check a stored shape, and drop its axes of length 1 after the third."""
     shape = tuple(map(int, stored))
-    if len(shape) < 2 or min(shape) < 1:
+    if len(shape) not in (2, 3) or min(shape) < 1:
         raise InputError(f"a mask has 2 or 3 axes and is not empty, but its shape is {shape}")
-    if math.prod(shape[3:]) > 1:
-        raise InputError(
-            f"a mask has 2 or 3 axes, but its shape is {by(shape)}; "
-            "score batches and channels with segscore.Accumulator"
-        )
     limits.check(math.prod(shape), limits.VOXELS, "voxels")
     limits.check(max(shape), limits.AXIS_LENGTH, "voxels along one axis")
-    return shape[:3]
+    return shape

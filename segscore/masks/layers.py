@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segscore.masks.mask import NO_DATA
 from segscore.masks.runs import Lookup, Runs, overlay
 
 FIRST_OVERLAP_VALUE = -(2**62)  # far from any real label
@@ -26,7 +27,9 @@ def fold_layers(
     folded = _fold([_numbered(runs, labels) for runs, labels in layers])
     values, overlaps = [], dict[int, tuple[int, ...]]()
     for labels in folded.labels:
-        if len(labels) == 1 or not (labels or zero_is_label):
+        if NO_DATA in labels:
+            values.append(NO_DATA)
+        elif len(labels) == 1 or not (labels or zero_is_label):
             values.append(labels[0] if labels else 0)
         else:
             values.append(FIRST_OVERLAP_VALUE + len(overlaps))

@@ -10,20 +10,33 @@ from segscore.arrays import Array, Bools
 from segscore.errors import InputError, NotFoundError
 from segscore.masks.encoding import encode, slabs
 from segscore.masks.grid import Grid
-from segscore.masks.runs import Lookup, Runs
+from segscore.masks.runs import Lookup, Runs, overlay
 from segscore.wording import listing
+
+NO_DATA = -(2**62) - 1  # the value of a voxel that counts nowhere; far from any real label
+
+
+_COUNTABLE = 2**16
 
 
 class Origin(NamedTuple):
     """What pairing needs to know about how a mask was stored."""
 
     kind: Literal["array", "picture", "volume"] = "array"
-    eight_bit: bool = False  # unsigned bytes that may be levels of confidence
+    full_scale: int = 0  # 255 or 65535 for unsigned integers that may be levels of confidence
     lossy: bool = False
     palette: bytes | None = None  # R, G, B of each index
     gif: bool = False
     rgb: Literal["grey", "colour"] | None = None  # "colour" values are 0xRRGGBB
-    renumbered: bool = False  # the values are not the file's own, so only the names identify labels
+    has_only_names: bool = False  # the values are not the file's own
+    named_by: Literal["segments", "files", "label file", "dicom"] = "segments"
+    is_box: bool = False  # the format may store only a box around the labels
+    is_flat: bool = False  # it had one axis
+    may_be_channels: bool = False  # it has three axes, and does not say what they are
+    zero_is_label: bool = False
+    is_cut: bool = False  # the threshold has had its turn
+    nodata: int | None = None  # the value that its header declares as such
+    has_no_data: bool = False  # it holds NO_DATA
 
 
 @dataclass(eq=False, repr=False)
@@ -70,12 +83,14 @@ class Mask:
 
     def values(self) -> list[int]:
         """The distinct values of the runs, in order."""
-        values: list[int] = np.unique(self.runs.values).tolist()
-        return values
+        values = self.runs.values
+        if values.view(np.uint64).max() < _COUNTABLE:  # many times faster than sorting
+            return list(np.flatnonzero(np.bincount(values)).tolist())
+        return [value for value in np.unique(values).tolist() if value != NO_DATA]
 
     def sizes(self) -> dict[int, int]:
         """The number of voxels of each label, 0 included."""
-        values, which = np.unique(self.runs.values, return_inverse=True)
+        values, which = np.unique(self._known_values(), return_inverse=True)
         sizes: dict[int, int] = {}
         for value, size in zip(values.tolist(), np.bincount(which, self.runs.lengths).tolist(), strict=True):
             for label in self.overlaps.get(value, (value,)):
@@ -85,21 +100,31 @@ class Mask:
     def binary(self, label: int | str | None = None) -> Bools:
         """Where the mask has a label, given by value or name; with none, where it has any."""
         if label is None:
-            inside = self.runs.values != 0
+            inside = self._known_values() != 0
         else:
             wanted = self._value_of(label)
             shared = [value for value, labels in self.overlaps.items() if wanted in labels]
-            inside = np.isin(self.runs.values, [wanted, *shared])
+            inside = np.isin(self._known_values(), [wanted, *shared])
         return self._shaped(np.repeat(inside, self.runs.lengths))
 
     def relabelled(self, mapping: Mapping[int, int], **changes: Any) -> "Mask":
         """A copy with each value replaced. Values that the mapping lacks become 0."""
-        return replace(self, content=self.runs.with_values(Lookup.of(mapping)(self.runs.values)), **changes)
+        lookup = Lookup.of({NO_DATA: NO_DATA, **mapping} if self.origin.has_no_data else mapping)
+        return replace(self, content=self.runs.with_values(lookup(self.runs.values)), **changes)
+
+    def without(self, hidden: Runs) -> "Mask":
+        """A copy with no data where `hidden` is not 0."""
+        own, hiding = overlay(self.runs, hidden)
+        runs = own.with_values(np.where(hiding.values, NO_DATA, own.values))
+        return replace(self, content=runs, origin=self.origin._replace(has_no_data=True))
+
+    def _known_values(self) -> Array:
+        return np.where(self.runs.values == NO_DATA, 0, self.runs.values)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if self.overlaps:
             raise InputError(f"{self.source}: its labels overlap, so no one array holds them; use binary()")
-        return np.asarray(self._shaped(self.runs.decoded()), dtype)
+        return np.asarray(self._shaped(self.runs.with_values(self._known_values()).decoded()), dtype)
 
     def __repr__(self) -> str:
         labels = listing(self.names.get(label, label) for label in self.labels)

@@ -78,3 +78,25 @@ def _pad(
             new_ends[count], new_values[count] = written, values[run]
             count += 1
     return count
+
+
+def labelled_box(runs: Runs, shape: tuple[int, ...]) -> tuple[Ints, Ints] | None:
+    """The lowest and the highest index of a labelled voxel along each axis, or None if there is none."""
+    padded = pad(runs, shape)
+    starts, lengths, _ = padded.strips()
+    if not starts.size:
+        return None
+    return padded.indices(starts).min(axis=1), padded.indices(starts + lengths - 1).max(axis=1)
+
+
+def embed(runs: Runs, shape: tuple[int, ...], new_shape: tuple[int, ...], corner: Ints) -> Runs:
+    """Put a C-ordered image into another, its first voxel at `corner`. What would lie outside is cut off."""
+    padded = pad(runs, shape)
+    starts, lengths, values = padded.strips()
+    indices = padded.indices(starts) + corner[:, None]
+    stops = np.minimum(indices[-1] + lengths, new_shape[-1])
+    indices[-1] = np.maximum(indices[-1], 0)
+    lengths = stops - indices[-1]
+    is_inside = (lengths > 0) & ((indices >= 0) & (indices < np.array(new_shape)[:, None])).all(axis=0)
+    starts = np.asarray(np.ravel_multi_index(tuple(indices[:, is_inside]), new_shape))
+    return Runs.of_strips(starts, lengths[is_inside], values[is_inside], math.prod(new_shape))

@@ -19,6 +19,14 @@ class Runs(NamedTuple):
     def filled(cls, size: int, value: int = 0) -> "Runs":
         return cls(np.array([size], np.int64), np.array([value], np.int64))
 
+    @classmethod
+    def of_strips(cls, starts: Ints, lengths: Ints, values: Ints | int, size: int) -> "Runs":
+        """An image of zeros with the given stretches, which are in order and do not overlap."""
+        ends, all_values = np.full(2 * starts.size + 1, size), np.zeros(2 * starts.size + 1, np.int64)
+        ends[:-1:2], ends[1::2], all_values[1::2] = starts, starts + lengths, values
+        is_filled = np.diff(ends, prepend=0) > 0
+        return cls(ends[is_filled], all_values[is_filled]).with_values(all_values[is_filled])
+
     @property
     def starts(self) -> Ints:
         return np.concatenate(((0,), self.ends[:-1]))

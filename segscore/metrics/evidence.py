@@ -35,7 +35,8 @@ SurfaceCache = dict[tuple[int, bytes, bytes], tuple[Runs, Surface]]
 def visible_runs(pair: Pair, ignored: Lookup, workers: Workers) -> list[Runs]:
     """Both masks' runs, with what is ignored outside every label."""
     reference, prediction = runs_of(pair.reference, pair.prediction, workers)
-    if not ignored.keys.size or not ignored(reference.values).any():
+    may_hold_ignored = ignored.keys.size > 1 or pair.reference.origin.has_no_data  # NO_DATA is always among them
+    if not may_hold_ignored or not ignored(reference.values).any():
         return [reference, prediction]
     cut = overlay(reference, prediction)
     is_ignored = ignored(cut[REFERENCE].values) > 0

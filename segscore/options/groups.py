@@ -53,7 +53,7 @@ def groups_of(cases: Iterable[str], grouping: Grouping) -> list[str]:
         # A table may name a case by its file.
         table = {re.sub(r"(\.seg)?\.[A-Za-z]{3,4}(\.gz)?$", "", case): group for case, group in grouping.items()}
         table = {case.casefold(): group for case, group in (table | grouping).items()}
-        found = {case: table.get(case.casefold()) for case in cases}
+        found = {case: table.get(case.casefold()) or table.get(case.rpartition("#")[0].casefold()) for case in cases}
     else:
         matches = {case: grouping.search(case) for case in cases}
         found = {case: match and match[min(1, grouping.groups)] for case, match in matches.items()}

@@ -1,128 +1,239 @@
-"""Label files: nnU-Net's dataset.json, and tables of value, name and colour."""
+"""Label files: nnU-Net's dataset.json, and tables of value, name and colour as tools and spreadsheets write them."""
 
 import json
 import os
 import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from segscore.errors import InputError
 from segscore.options import parsers
-from segscore.options.labels import Entry, LabelChoice, parse_labels
-from segscore.options.tables import TABLE_ENDINGS, Row, read_rows, read_text
+from segscore.options.labels import SHARED_COLOUR, Entry, LabelChoice, name_key, parse_labels
+from segscore.options.tables import TABLE_ENDINGS, Row, as_heading, below, headed_columns, read_rows, read_text
+from segscore.wording import suggestion
 
-_BACKGROUND_NAMES = {"background", "bg", "clear label", "none", "unknown", "unlabeled", "unlabelled"}
+ENDINGS = (".json", *TABLE_ENDINGS, ".ctbl", ".label", ".lut")
+_BACKGROUND_NAMES = {"background", "bg", "clear", "clearlabel", "none", "unknown", "unlabeled", "unlabelled"}
 _IGNORE_NAMES = {"ignore", "ignored", "void"}
-_HEADINGS = {  # the likeliest first
-    "value": ("value", "labelvalue", "pixelvalue", "labelid", "classid", "id", "index", "idx", "label", "class"),
+_SURE_VALUES = ("value", "labelvalue", "pixelvalue")
+_HEADINGS = {
+    "value": (*_SURE_VALUES, "labelid", "classid", "id", "index", "idx", "label", "class", "number", "no"),
     "name": ("name", "labelname", "classname", "structure", "organ", "label", "class", "description"),
     "colour": ("colour", "color", "rgb", "hex"),
-    "red": ("r", "red"),
-    "green": ("g", "green"),
-    "blue": ("b", "blue"),
+    "red": ("r", "red", "colorr"),
+    "green": ("g", "green", "colorg"),
+    "blue": ("b", "blue", "colorb"),
 }
+_RGB = r"(?P<colour>\d+\s+\d+\s+\d+)"
+# Tools whose tables have neither headings nor one delimiter. Every line but comments must have the tool's form.
+_TOOLS = [
+    re.compile(pattern)
+    for pattern in (
+        rf"(?P<value>-?\d+)\s+{_RGB}\s+[\d.]+\s+\d\s+\d\s+\"(?P<name>.*)\"",  # ITK-SNAP
+        rf"(?P<value>-?\d+)\s+(?P<name>[^\s#]+)\s+{_RGB}(\s+\d+){{0,2}}\s*(#.*)?",  # FreeSurfer and 3D Slicer
+        r"(?P<name>[^:]+):(?P<colour>\d+,\d+,\d+)?:[^:]*:[^:]*",  # CVAT
+        rf"{_RGB}\s+(?P<name>[^\d\s].*)",  # CamVid
+        r"(?P<value>-?\d+)(:\s*| +)(?P<name>[^\s,;|][^\t,;|]*)",
+    )
+]
 
 
-class _Columns(NamedTuple):
-    value: int
-    name: int | None
-    colour: list[int]  # none, one, or red, green and blue
+class _Line(NamedTuple):
+    number: int
+    value: str | None  # None in a table that numbers its labels by their order
+    name: str
+    colour: str
+
+
+def is_label_file(value: Any) -> bool:
+    return isinstance(value, os.PathLike) or (isinstance(value, str) and value.lower().endswith(ENDINGS))
 
 
 def parse_labels_or_file(value: Any) -> LabelChoice:
+    """Labels, a label file, or some of a file's labels, as in lut.txt:liver,spleen."""
     if isinstance(value, LabelChoice):
         return value
-    names_file = isinstance(value, str) and value.lower().endswith((".json", *TABLE_ENDINGS))
-    if not names_file and not isinstance(value, os.PathLike):
-        return parse_labels(value)
-    path = Path(value)
+    if isinstance(value, str):
+        picking = re.fullmatch(rf"(.*?(?:{'|'.join(map(re.escape, ENDINGS))}))\s*[:,](.+)", value, re.IGNORECASE)
+        value = [picking[1], *parsers.items(picking[2])] if picking and not os.path.isfile(value) else value
+    if is_label_file(value):
+        return read_label_file(Path(value))
+    if isinstance(value, list | tuple) and value and is_label_file(value[0]):
+        whole = read_label_file(Path(value[0]))
+        return _picked(whole, parse_labels(value[1:]), value[0]) if value[1:] else whole
+    return parse_labels(value)
+
+
+def _picked(whole: LabelChoice, picks: LabelChoice, path: Any) -> LabelChoice:
+    known: dict[Any, Entry] = {entry.members[0]: entry for entry in whole.listed if len(entry.members) == 1}
+    known |= {name_key(entry.key): entry for entry in whole.listed if isinstance(entry.key, str)}
+    entries = []
+    for pick in picks.listed:
+        found = []
+        for member in pick.members:
+            key = name_key(member) if isinstance(member, str) else member
+            if key not in known:
+                names = [str(entry.key) for entry in whole.listed]
+                raise ValueError(f"{path} has no label {member}{suggestion(str(member), names)}")
+            found.append(known[key])
+        values = tuple(value for entry in found for value in entry.members)
+        entries.append(found[0] if pick.members == (pick.key,) else pick._replace(members=values))
+    return replace(whole, listed=tuple(entries), unpicked=whole.listed)
+
+
+def read_label_file(path: Path) -> LabelChoice:
+    text = read_text(path)
     try:
-        return _scored(_read_json(path) if path.suffix.lower() == ".json" else _read_table(path))
+        choice = _from_json(text) if path.suffix.lower() == ".json" else _from_lines(_lines(path, text))
     except InputError:
         raise
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
+    return replace(choice, is_from_file=True)
 
 
-def _scored(choice: LabelChoice) -> LabelChoice:
-    """Take out the rows that describe the background and the ignored value."""
-    listed, ignored = [], []
-    for label in choice.listed:
-        name, (value, *others) = str(label.key).lower(), label.members
-        if name in _IGNORE_NAMES and isinstance(value, int) and not others:
-            ignored.append(value)
-        elif not (label.members == (0,) and name in _BACKGROUND_NAMES):
-            listed.append(label)
-    return replace(choice, listed=tuple(listed), ignored=tuple(ignored))
-
-
-def _read_json(path: Path) -> LabelChoice:
-    content = json.loads(read_text(path))
+def _from_json(text: str) -> LabelChoice:
+    content = json.loads(text)
     labels = content.get("labels", content) if isinstance(content, dict) else None
     if not isinstance(labels, dict):
         raise ValueError('it has no "labels" that map names to values, as nnU-Net\'s dataset.json does')
-    if all(key.isdigit() and isinstance(name, str) for key, name in labels.items()):  # nnU-Net 1
-        labels = {int(key): name for key, name in labels.items()}
-    choice = parse_labels(labels)
-    for label in choice.listed:
-        if any(isinstance(member, str) for member in label.members):
-            raise ValueError(f"the label {label.key} has no whole number for a value")
-    return choice
+    is_by_value = all(key.isdigit() and isinstance(name, str) for key, name in labels.items())  # as in nnU-Net 1
+    if is_by_value:
+        entries = [Entry(int(key) if name.strip() in (key, "") else name, (int(key),)) for key, name in labels.items()]
+    else:
+        entries = list(parse_labels(labels).listed)
+    for entry in entries:
+        if any(isinstance(member, str) for member in entry.members):
+            raise ValueError(f"the label {entry.key} has no whole number for a value")
+    if labels is content:
+        return _without_background(entries, {})
+    # For nnU-Net, 0 is the background whatever its name, and only the name `ignore` is ignored.
+    ignored = tuple(int(entry.members[0]) for entry in entries if entry.key == "ignore")
+    listed = tuple(entry for entry in entries if entry.key != "ignore" and entry.members != (0,))
+    return LabelChoice("listed", listed, ignored=ignored)
 
 
-def _read_table(path: Path) -> LabelChoice:
-    columns, rows = _columns(read_rows(path))
-    labels: dict[int, Entry] = {}
+def _without_background(entries: Sequence[Entry], colours: dict[int, int]) -> LabelChoice:
+    listed, ignored = [], []
+    for entry in entries:
+        name, (value, *others) = as_heading(str(entry.key)), entry.members
+        if name in _IGNORE_NAMES and isinstance(value, int) and not others:
+            ignored.append(value)
+        elif not (entry.members == (0,) and name in _BACKGROUND_NAMES):
+            listed.append(entry)
+    return LabelChoice("listed", tuple(listed), colours, tuple(ignored))
+
+
+def _from_lines(lines: Sequence[_Line]) -> LabelChoice:
+    entries: dict[int, Entry] = {}
     colours: dict[int, int] = {}
-    for row in rows:
+    first = _first_value(lines) if lines and lines[0].value is None else 0
+    for place, line in enumerate(lines):
         try:
-            value = parsers.whole(_without_decimals(row.cell(columns.value)))
-            if value in labels:
+            # A spreadsheet may add decimals. Three zeros could be a thousand.
+            value = first + place if line.value is None else parsers.whole(re.sub(r"[.,]0{1,2}$", "", line.value))
+            if value in entries:
                 raise ValueError(f"the value {value} is listed twice")
-            labels[value] = Entry((columns.name is not None and row.cell(columns.name)) or value, (value,))
-            if (colour := " ".join(map(row.cell, columns.colour)).strip()) and (
-                colours.setdefault(parse_colour(colour), value) != value
-            ):
-                raise ValueError(f"the colour {colour} is listed twice")
+            entries[value] = Entry(line.name or value, (value,))
+            if line.colour:
+                colour = parse_colour(line.colour)
+                colours[colour] = SHARED_COLOUR if colour in colours else value
         except ValueError as error:
-            raise ValueError(f"line {row.line}: {error}") from None
-    return LabelChoice("listed", tuple(labels.values()), colours)
+            raise ValueError(f"line {line.number}: {error}") from None
+    return _without_background(list(entries.values()), colours)
 
 
-def _without_decimals(cell: str) -> str:
-    return re.sub(r"[.,]0{1,2}$", "", cell)  # three zeros could be a thousand
+def _first_value(lines: Sequence[_Line]) -> int:
+    """Of a table with no values."""
+    if lines[0].name == "__ignore__":  # labelme's
+        return -1
+    if as_heading(lines[0].name) in _BACKGROUND_NAMES:
+        return 0
+    if not lines[0].colour:
+        raise ValueError(
+            "it has no columns headed value and name. As a list of names it could count from 0 or from 1; "
+            "add a column of values, or begin the list with background"
+        )
+    return 0 if any(line.colour and parse_colour(line.colour) == 0 for line in lines) else 1
+
+
+def _lines(path: Path, text: str) -> list[_Line]:
+    stripped = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1)]
+    stripped = [(number, line) for number, line in stripped if line and not line.startswith("#")]
+    for tool in _TOOLS if stripped else ():
+        matches = [(number, found) for number, line in stripped if (found := tool.fullmatch(line))]
+        if len(matches) == len(stripped):
+            lines = []
+            for number, found in matches:
+                fields = found.groupdict()
+                lines.append(_Line(number, fields.get("value"), fields["name"].strip(), fields.get("colour") or ""))
+            return _with_distinct_names(lines)
+    return _lines_of_rows(read_rows(path, text))
+
+
+def _with_distinct_names(lines: list[_Line]) -> list[_Line]:
+    """Tools do not mind two labels of one name."""
+    uses = Counter(line.name for line in lines)
+    return [
+        line._replace(name=f"{line.name} ({line.value})") if uses[line.name] > 1 and line.value else line
+        for line in lines
+    ]
+
+
+def _lines_of_rows(rows: list[Row]) -> list[_Line]:
+    """Columns go by their headings or, with none, in the order value, name, colour."""
+    for place, row in enumerate(rows):
+        headed = headed_columns(row, _HEADINGS)
+        if len({column for columns in headed.values() for column in columns}) > 1:
+            return _headed_lines(row, headed, below(rows, place))
+        numeric = [column for column in row.filled[:2] if _is_number(row.cells[column])]
+        if len(row.filled) > 1 and len(numeric) == 1:
+            name = row.filled[1] if numeric[0] == row.filled[0] else row.filled[0]
+            if name == row.filled[0] and len(row.filled) == 4:  # a name, and red, green and blue
+                return [_line(one, None, name, row.filled[1:]) for one in rows[place:]]
+            return [_line(one, numeric[0], name, row.filled[2:5]) for one in rows[place:]]
+    if not rows or any(len(row.filled) > 1 for row in rows):
+        raise ValueError("it has no columns headed value and name")
+    return [_line(row, None, row.filled[0], []) for row in rows]
+
+
+def _headed_lines(heading: Row, headed: dict[str, list[int]], rows: list[Row]) -> list[_Line]:
+    candidates = headed.get("value", [])
+    numeric = [column for column in candidates if rows and _is_number(rows[0].cell(column))]
+    values = numeric or [column for column in candidates if column not in headed.get("name", [])]
+    if (
+        len({tuple(row.cell(column) for row in rows) for column in values}) > 1
+        and as_heading(heading.cells[values[0]]) not in _SURE_VALUES
+    ):
+        first, second = (heading.cells[column] for column in values[:2])
+        raise ValueError(f"the columns {first} and {second} could each hold the values; head the right one value")
+    names = [column for column in headed.get("name", []) if column not in values]
+    colour = (
+        headed["colour"][:1]
+        if "colour" in headed
+        else [headed[role][0] for role in ("red", "green", "blue") if role in headed]
+    )
+    return [_line(row, next(iter(values), None), next(iter(names), None), colour) for row in rows]
+
+
+def _line(row: Row, value: int | None, name: int | None, colour: list[int]) -> _Line:
+    return _Line(
+        row.line, None if value is None else row.cell(value), row.cell(name), " ".join(map(row.cell, colour)).strip()
+    )
 
 
 def _is_number(cell: str) -> bool:
     return bool(re.fullmatch(r"[-+]?[\d.,]+", cell))
 
 
-def _columns(rows: list[Row]) -> tuple[_Columns, list[Row]]:
-    """The columns by their headings or, with none, in the order value, name, colour; and the data rows."""
-    for place, row in enumerate(rows):
-        headings = [re.sub("[^a-z]", "", cell.lower()) for cell in row.cells]
-        found: dict[str, int] = {}
-        for role, words in _HEADINGS.items():
-            columns = [headings.index(word) for word in words if word in headings]
-            if free := [column for column in columns if column not in found.values()]:
-                found[role] = free[0]
-        if "value" in found and len(found) > 1:
-            channels = [found[role] for role in ("red", "green", "blue") if role in found]
-            colour = [found["colour"]] if "colour" in found else channels
-            return _Columns(found["value"], found.get("name"), colour), rows[place + 1 :]
-        filled = [column for column, cell in enumerate(row.cells) if cell]
-        numeric = [column for column in filled[:2] if _is_number(row.cells[column])]
-        if len(filled) > 1 and len(numeric) == 1:
-            name = filled[1] if numeric[0] == filled[0] else filled[0]
-            return _Columns(numeric[0], name, filled[2:]), rows[place:]
-    raise ValueError("it has no columns headed value and name")
-
-
 def parse_colour(text: str) -> int:
     if digits := re.fullmatch(r"(?:#|0x)?([0-9a-f]{6})", text.lower()):
         return int(digits[1], 16)
-    if channels := re.fullmatch(r"(?:rgb)?[(\[]?(\d+)[ ,;]+(\d+)[ ,;]+(\d+)[)\]]?", text.lower()):
+    channel = r"(\d+)(?:\.0+)?"
+    if channels := re.fullmatch(rf"(?:rgb)?[(\[]?{channel}[\s,;]+{channel}[\s,;]+{channel}[)\]]?", text.lower()):
         red, green, blue = map(int, channels.groups())
         if max(red, green, blue) < 256:
             return red << 16 | green << 8 | blue

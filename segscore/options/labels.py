@@ -4,12 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from segscore.options import parsers
+from segscore.wording import comparable
 
 Key = int | str  # a label's name if it has one, else its value
 FOREGROUND = "foreground"
+SHARED_COLOUR = -(2**63)  # stands for the value of a colour that several labels have
 
 
 class Entry(NamedTuple):
@@ -27,6 +30,8 @@ class LabelChoice:
     colours: Mapping[int, int] = field(default_factory=dict)  # from 0xRRGGBB to a value
     ignored: tuple[int, ...] = ()  # a label file may name some
     exhaustive: bool = False  # a reference with any other value is not of this data set
+    is_from_file: bool = False
+    unpicked: tuple[Entry, ...] = ()  # all of a file's labels, where only some are scored
 
     def __post_init__(self) -> None:
         if self.mode == "listed" and not self.listed:
@@ -35,12 +40,38 @@ class LabelChoice:
             if uses > 1:
                 raise ValueError(f"{key} is listed {uses} times")
 
+    @cached_property
+    def values(self) -> frozenset[int]:
+        """All that the listed labels name."""
+        return frozenset(member for entry in self.listed for member in entry.members if isinstance(member, int))
+
+    @cached_property
+    def value_by_name(self) -> dict[str, int]:
+        """By `name_key`, for the labels that have both a name and one value."""
+        found = {}
+        for key, members, _ in (*self.unpicked, *self.listed):
+            if isinstance(key, str) and len(members) == 1 and isinstance(members[0], int):
+                found[name_key(key)] = members[0]
+        return found
+
+    def may_score(self, name: str) -> bool:
+        """Whether a structure of this name has a part in any label."""
+        if not self.listed:
+            return True
+        named = [member for entry in self.listed for member in entry.members if isinstance(member, str)]
+        return name_key(name) in map(name_key, named) or self.value_by_name.get(name_key(name)) in self.values
+
     def recorded(self) -> Any:
         """The choice as the JSON output states it."""
         return {str(label.key): list(label.members) for label in self.listed} if self.listed else self.mode
 
 
 PRESENT = LabelChoice()
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one name share: letter case aside, and a space, _ and - alike."""
+    return re.sub(r"[-_\s]+", " ", comparable(name)).strip()
 
 
 def parse_labels(value: Any) -> LabelChoice:

@@ -105,6 +105,8 @@ def make_settings(given: Mapping[str, Any]) -> Settings:
         chosen.pop("instances", None)  # a preset's, whose objects no metric needs
     scoring = Scoring(**_of_stage(chosen, SCORING))
     _check_metrics(scoring)
+    if "channel_axis" in chosen and "channels" not in chosen:
+        raise UsageError("`--channel-axis` needs `--channels`, which says what that axis holds")
     check_summarising(summarising, scoring.metrics, given)
     finding, reading = Finding(**_of_stage(chosen, FINDING)), Reading(**_of_stage(chosen, READING))
     return Settings(finding, reading, scoring, summarising, Running(**_of_stage(chosen, RUNNING)))

@@ -92,7 +92,18 @@ class Reading(_WithPreset, _WithMissing, _WithInstances):
         "The voxel size in the order of the reference's axes; overrides headers.",
     )
     threshold: float | None = declare(
-        READING, "T", parsers.number, "Binarise soft masks: floats above T, 8-bit grey above 255 T."
+        READING,
+        "T",
+        parsers.number,
+        "The predictions are probabilities: keep floats above T, 8-bit above 255 T and 16-bit above 65535 T.",
+    )
+    channels: str | None = declare_choice(
+        READING,
+        "argmax|labels|frames",
+        "A further axis holds class scores, masks that may overlap (channel n is label n), or a case per frame.",
+    )
+    channel_axis: int | None = declare(
+        READING, "AXIS", parsers.whole, "Where an array has that axis; by default first. Files name their own."
     )
     geometry: str = declare_choice(
         READING,
@@ -103,7 +114,7 @@ class Reading(_WithPreset, _WithMissing, _WithInstances):
 
     @cached_property
     def ignored(self) -> frozenset[int]:
-        return frozenset(self.labels.ignored if self.ignore is None else self.ignore)
+        return frozenset() if self.ignore == () else frozenset([*self.labels.ignored, *(self.ignore or ())])
 
 
 @dataclass(frozen=True)

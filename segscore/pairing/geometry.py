@@ -3,39 +3,100 @@
 import itertools
 import math
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from segscore.arrays import Floats
 from segscore.errors import InputError
-from segscore.masks.grid import Grid
+from segscore.masks.grid import Grid, Ground
 from segscore.masks.mask import Mask
+from segscore.masks.runs import Runs
 from segscore.masks.turning import turn
+from segscore.pairing.boxes import box_of_labels, extended, mapped, whole_box, with_box
 from segscore.pairing.resampling import resample
 
 TOLERANCE = 0.1  # voxels
 AxisMap = dict[int, tuple[int, bool]]  # a reference's axis: the prediction's axis, and whether it is flipped
 
 
-def align(reference: Mask, prediction: Mask, geometry: str) -> Mask:
-    """The prediction with the reference's shape and memory order, and the grid that the two share."""
+def on_one_grid(reference: Mask, prediction: Mask, geometry: str) -> tuple[Mask, Mask]:
+    """Both masks in the reference's axes and memory order. The prediction gets the grid that the two share."""
+    if reference.grid is prediction.grid and reference.order == prediction.order:
+        return reference, prediction
+    if reference.grid.ground and prediction.grid.ground and geometry != "reference":
+        return _on_the_ground(reference, prediction, geometry)
     kinds = {reference.origin.kind, prediction.origin.kind}
     picture_against_volume = kinds == {"picture", "volume"}
-    grid = reference.grid
-    if grid is prediction.grid and reference.order == prediction.order:
-        return prediction
-    axes = None if picture_against_volume else agreeing_axes(grid, prediction.grid)
+    axes = None if picture_against_volume else agreeing_axes(reference.grid, prediction.grid)
+    if axes is None and (reference.origin.is_box or prediction.origin.is_box):
+        reference, prediction, axes = _padded(reference, prediction)
     if axes is None and geometry == "reference":
-        axes = _in_voxel_order(grid, prediction.grid)
+        axes = _in_voxel_order(reference.grid, prediction.grid)
     if axes is None:
-        can_resample = not picture_against_volume and _can_resample(grid, prediction.grid)
+        can_resample = not picture_against_volume and _can_resample(reference.grid, prediction.grid)
         if geometry == "resample" and can_resample:
-            return resample(prediction, reference, _index_map(grid, prediction.grid))
+            return _resampled(reference, prediction)
         raise InputError(_disagreement(reference, prediction, can_resample, picture_against_volume))
-    if reference.origin.kind != "picture" and prediction.spacing and not grid.spacing:
+    grid = reference.grid
+    if prediction.spacing and not grid.spacing and not picture_against_volume:
         spacing = [prediction.spacing[axes[axis][0]] if axis in axes else 1.0 for axis in range(len(grid.shape))]
-        grid = Grid(grid.shape, tuple(spacing))
-    return _turned(prediction, grid, reference.order, axes)
+        grid = grid._replace(spacing=tuple(spacing))
+    if prediction.grid.doubt and (geometry != "reference" or not reference.spacing):
+        grid = grid._replace(doubt=prediction.grid.doubt)
+    return reference, _turned(prediction, grid, reference.order, axes)
+
+
+def _padded(reference: Mask, prediction: Mask) -> tuple[Mask, Mask, AxisMap | None]:
+    """Pad masks whose voxels lie on one lattice to a common grid. Any others stay as they are."""
+    for box, other in ((prediction, reference), (reference, prediction)):
+        if box.origin.is_box and box.grid.size == 1 and not box.labels:  # an empty segmentation lies nowhere
+            empty = replace(box, grid=other.grid, order=other.order, content=Runs.filled(other.grid.size))
+            reference, prediction = (other, empty) if box is prediction else (empty, other)
+            return reference, prediction, _in_voxel_order(other.grid, other.grid)
+    if (
+        reference.grid.affine is None
+        or prediction.grid.affine is None
+        or not _can_resample(reference.grid, prediction.grid)
+    ):
+        return reference, prediction, None
+    to_reference = _index_map(prediction.grid, reference.grid)
+    if np.abs(to_reference - np.rint(to_reference)).max() > TOLERANCE:
+        return reference, prediction, None
+    needed = whole_box(prediction) if reference.origin.is_box else box_of_labels(prediction)
+    padded = extended(reference, needed and mapped(needed, to_reference))
+    fitted = with_box(prediction, mapped(whole_box(padded), _index_map(padded.grid, prediction.grid)))
+    axes = agreeing_axes(padded.grid, fitted.grid)
+    return (reference, prediction, None) if axes is None else (padded, fitted, axes)
+
+
+def _resampled(reference: Mask, prediction: Mask) -> tuple[Mask, Mask]:
+    if reference.grid.affine is not None and prediction.grid.affine is not None:
+        to_reference = _index_map(prediction.grid, reference.grid)
+        (low, high), (own_low, own_high) = mapped(whole_box(prediction), to_reference, 0.5), whole_box(reference)
+        if ((high < own_low) | (low > own_high)).any() and not (reference.origin.is_box or prediction.origin.is_box):
+            raise InputError(
+                f"{prediction.source} lies wholly outside {reference.source}, so it cannot be resampled; "
+                "give `--geometry reference` if only its header is wrong"
+            )
+        box = box_of_labels(prediction)
+        reference = extended(reference, box and mapped(box, to_reference, 0.5))
+    return reference, resample(prediction, reference, _index_map(reference.grid, prediction.grid))
+
+
+def _on_the_ground(reference: Mask, prediction: Mask, geometry: str) -> tuple[Mask, Mask]:
+    """Two GeoTIFFs are aligned by their maps' coordinates, and then stay in pixels."""
+    grounds = cast(Ground, reference.grid.ground), cast(Ground, prediction.grid.ground)
+    systems = {ground.system for ground in grounds} - {None}
+    placed = [
+        replace(mask, grid=Grid(mask.shape, (1.0,) * len(mask.shape), ground.affine))
+        for mask, ground in zip((reference, prediction), grounds, strict=True)
+    ]
+    if len(systems) > 1 or (geometry == "check" and agreeing_axes(placed[0].grid, placed[1].grid) is None):
+        raise InputError(_disagreement(reference, prediction, len(systems) < 2, False))
+    reference, prediction = on_one_grid(placed[0], placed[1], geometry)
+    grid = Grid(reference.shape)
+    return replace(reference, grid=grid), replace(prediction, grid=grid)
 
 
 def _long_axes(shape: tuple[int, ...]) -> list[int]:
@@ -116,7 +177,8 @@ def _turned(prediction: Mask, grid: Grid, order: tuple[int, ...], axes: AxisMap)
     wanted = [axes[axis][0] for axis in order if axis in axes]
     flipped = {their for their, is_flipped in axes.values() if is_flipped}
     if wanted == stored and not flipped:
-        if prediction.grid.shape == grid.shape and prediction.order == order and prediction.spacing == grid.spacing:
+        own = prediction.grid
+        if (own.shape, own.spacing, own.doubt, prediction.order) == (grid.shape, grid.spacing, grid.doubt, order):
             return prediction
         return replace(prediction, grid=grid, order=order)
     spare = [-1] * (2 - len(stored))  # a single row is turned as a 2D image
@@ -128,7 +190,9 @@ def _turned(prediction: Mask, grid: Grid, order: tuple[int, ...], axes: AxisMap)
 
 def _can_resample(reference: Grid, prediction: Grid) -> bool:
     if reference.affine is not None and prediction.affine is not None:
-        return bool(np.linalg.det(_invertible(prediction)))
+        return bool(np.linalg.det(_invertible(prediction)) and np.linalg.det(_invertible(reference)))
+    if len(reference.shape) == 3 and sorted(reference.shape) == sorted(prediction.shape):
+        return False  # it is transposed, not stretched
     return not (reference.spacing and prediction.spacing) and len(reference.shape) == len(prediction.shape)
 
 
@@ -145,10 +209,12 @@ def _index_map(reference: Grid, prediction: Grid) -> Floats:
 def _disagreement(reference: Mask, prediction: Mask, can_resample: bool, picture_against_volume: bool) -> str:
     remedies = []
     same_shape = _in_voxel_order(reference.grid, prediction.grid) is not None
-    if same_shape:
-        remedies.append("`--geometry reference` if the voxels correspond as they are stored")
     if can_resample:
         remedies.append("`--geometry resample` to map the prediction onto the reference's grid")
+    if same_shape:
+        # A header that was left at its default says nothing of where the voxels lie.
+        is_first = _is_default(reference.grid) or _is_default(prediction.grid)
+        remedies.insert(0 if is_first else 1, "`--geometry reference` if the voxels correspond as they are stored")
     cause = "their grids differ" if same_shape else "their shapes differ"
     if picture_against_volume:
         cause = "a picture does not say how it lies in a volume (`--geometry reference` needs equal shapes)"
@@ -159,3 +225,7 @@ def _disagreement(reference: Mask, prediction: Mask, can_resample: bool, picture
         f"{prediction.source} does not fit {reference.source}: {cause}.\n"
         f"  reference:  {reference.grid}\n  prediction: {prediction.grid}{advice}"
     )
+
+
+def _is_default(grid: Grid) -> bool:
+    return grid.ground is None and (grid.affine is None or not grid.affine[:3, 3].any())

@@ -1,100 +1,143 @@
 """Refusals of masks that could be misread. A guard may refuse, but never chooses a reading.
 
-Each is off once the user has declared what it guesses at. The first remedy that it names gives the right number
-in the likeliest case.
+Each is off once the user has declared what it guesses at, and the first remedy that it names is the likeliest.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from segscore.errors import InputError
+from segscore.masks.mask import Mask
+from segscore.masks.runs import Runs, overlay
+from segscore.masks.turning import turn
 from segscore.options.stages import Reading
 from segscore.pairing.label_set import WHITE
-from segscore.pairing.pair import Frame, Pair
-from segscore.pairing.soft import refuse_soft
+from segscore.pairing.pair import Frame
+from segscore.pairing.soft import MOST_LEVELS, is_graded
+from segscore.pairing.traits import Seen, Traits
 from segscore.table.parts import merged_confusion
 from segscore.table.scores import MISSED, ScoreTable
-from segscore.wording import listing
+from segscore.wording import listing, option
 
 _MANY_LABELS = 10
 
 
-class Seen(NamedTuple):
-    """A pair, and the values that it holds outside what is ignored."""
-
-    pair: Pair
-    reference: set[int]
-    prediction: set[int]
-    white_is_one: bool
-
-
-class Traits(NamedTuple):
-    """What the guards of a whole run need to know about a case."""
-
-    white_is_one: bool = False
-    white_is_label: bool = False
-    white_may_be_void: bool = False
-    white_is_predicted: bool = False
-    binary_frame: Frame | None = None  # of a reference that is a binary volume
-
-
-def check_pair(seen: Seen, reading: Reading) -> Traits:
+def _soft_mask(seen: Seen, reading: Reading) -> None:
     pair = seen.pair
-    refuse_soft(pair.reference, sorted(seen.reference), sorted(seen.prediction), reading)
-    refuse_soft(pair.prediction, sorted(seen.prediction), sorted(seen.reference), reading)
-    if reading.labels.exhaustive:
-        known = {0, *(member for entry in reading.labels.listed for member in entry.members)}
-        if foreign := sorted(seen.reference - known):
+    for mask, levels, others in (
+        (pair.reference, seen.reference, seen.prediction),
+        (pair.prediction, seen.prediction, seen.reference),
+    ):
+        if mask.origin.lossy and len(levels) > 2:
             raise InputError(
-                f"{pair.reference.source}: it holds {listing(foreign)}, which `--preset {reading.preset}` does not "
-                "have; renumber it, or give `--labels`"
+                f"{mask.source}: JPEG compression has blurred it into {len(levels)} levels; "
+                "give `--threshold 0.5` if it is a binary mask, or save the labels as PNG"
             )
-    has_white = not seen.white_is_one and WHITE not in reading.ignored and WHITE in seen.reference | seen.prediction
-    origin = pair.reference.origin
-    may_be_void = origin.kind == "picture" and origin.rgb != "colour" and WHITE - 1 not in seen.reference
-    is_binary_volume = len(pair.frame.shape) == 3 and seen.reference in ({0}, {0, 1}, {0, WHITE})
-    return Traits(
-        seen.white_is_one,
-        has_white,
-        has_white and may_be_void and WHITE in seen.reference,
-        has_white and WHITE in seen.prediction,
-        pair.frame if is_binary_volume else None,
-    )
+        if len(levels) > MOST_LEVELS and mask.origin.full_scale and _looks_soft(mask, levels, others, reading):
+            raise InputError(
+                f"{mask.source}: it has {len(levels)} grey levels, as a soft mask does. Give `--threshold 0.5` "
+                "if it is one, `--instances ids` if it numbers objects, or `--labels all` if they are classes"
+            )
 
 
-def check_run(table: ScoreTable, traits: Sequence[Traits], reading: Reading) -> None:
-    _check_255(table, traits, reading)
-    if reading.labels.mode == "present" and not reading.instances:
-        _renumbered_labels(table)
+def _looks_soft(mask: Mask, levels: set[int], others: set[int], reading: Reading) -> bool:
+    if reading.instances == "ids":
+        return False
+    is_undeclared, others = reading.labels.mode == "present", others - {0}
+    if len(others) > 1:
+        has_many = len(levels - others) > MOST_LEVELS or len(levels) > 4 * MOST_LEVELS
+        return is_undeclared and has_many and max(levels) > mask.origin.full_scale / 2 and is_graded(mask, levels)
+    spans_scale = bool(others) and max(levels) > 0.75 * mask.origin.full_scale
+    return (is_undeclared and spans_scale) or is_graded(mask, levels)
 
 
-def _check_255(table: ScoreTable, traits: Sequence[Traits], reading: Reading) -> None:
-    as_label = [case for case, one in zip(table.cases, traits, strict=True) if one.white_is_label]
-    if not as_label:
+def _foreign_values(seen: Seen, reading: Reading) -> None:
+    """A preset would give wrong numbers for a reference that is numbered another way."""
+    if not reading.labels.exhaustive:
         return
-    is_settled = reading.ignore is not None or bool(reading.ignored)
-    is_named = any(WHITE in entry.members for entry in reading.labels.listed)
-    void = [case for case, one in zip(table.cases, traits, strict=True) if one.white_may_be_void]
-    if void and not (is_settled or is_named or any(one.white_is_predicted for one in traits)):
+    foreign = sorted(seen.reference - reading.labels.values - {0})
+    if foreign:
         raise InputError(
-            f"{void[0]}: the reference holds 255 beside other labels and no prediction does, so it is "
-            "probably void. Give `--ignore 255` to leave it out, or `--ignore none` to score it as a label"
+            f"{seen.pair.reference.source}: it holds {listing(foreign)}, which {option('preset', reading.preset)} "
+            "does not have; renumber it, or give `--labels`"
         )
+
+
+def _transposed_array(seen: Seen, reading: Reading) -> None:
+    """SimpleITK's arrays run the other way round. In a cube, the shape does not show it."""
+    reference, prediction = seen.pair.reference, seen.pair.prediction
+    if reference.origin.kind == prediction.origin.kind or reading.geometry == "reference":
+        return
+    shape = seen.pair.frame.shape
+    if {reference.origin.kind, prediction.origin.kind} != {"array", "volume"} or shape != shape[::-1]:
+        return
+    as_given = _share_found(reference.runs, prediction.runs)
+    if as_given < 0.5:
+        transposed = turn(prediction.runs, shape, range(len(shape))[::-1], [False] * len(shape))
+        if _share_found(reference.runs, transposed) > max(0.5, 2 * as_given):
+            raise InputError(
+                f"{prediction.source} fits {reference.source} far better when transposed. Volumes are indexed i, j, k "
+                "as in nibabel, so transpose SimpleITK's arrays; give `--geometry reference` if this one is right"
+            )
+
+
+def _share_found(reference: Runs, prediction: Runs) -> float:
+    reference, prediction = overlay(reference, prediction)
+    is_either = (reference.values != 0) | (prediction.values != 0)
+    is_same = is_either & (reference.values == prediction.values)
+    return float(reference.lengths[is_same].sum() / max(reference.lengths[is_either].sum(), 1))
+
+
+def _void_values(table: ScoreTable, traits: Sequence[Traits], reading: Reading) -> None:
+    if reading.ignore == ():
+        return
+    held = {value for one in traits for value in one.odd_in_reference}
+    held -= {value for one in traits for value in one.odd_in_prediction} | reading.labels.values
+    if any(one.white_follows_254 for one in traits):
+        held.discard(WHITE)
+    if held:
+        case = next(
+            case for case, one in zip(table.cases, traits, strict=True) if held.intersection(one.odd_in_reference)
+        )
+        remedy = option("ignore", ",".join(map(str, sorted(held | reading.ignored, reverse=True))))
+        raise InputError(
+            f"{case}: the reference holds {listing(sorted(held))} and no prediction does, so that is probably void. "
+            f"Give {remedy} to leave it out, or `--ignore none` to score it as a label"
+        )
+
+
+def _two_readings_of_255(table: ScoreTable, traits: Sequence[Traits], reading: Reading) -> None:
     binary = [case for case, one in zip(table.cases, traits, strict=True) if one.white_is_one]
-    if binary and reading.labels.mode != "foreground" and reading.instances != "ids":
+    if not binary or reading.labels.mode == "foreground" or reading.instances == "ids":
+        return
+    for case, one in zip(table.cases, traits, strict=True):
+        if WHITE in one.odd_in_reference + one.odd_in_prediction:
+            raise InputError(
+                f"255 has two readings: the foreground of a binary mask in {binary[0]}, and one of several values "
+                f"in {case}. Give `--threshold 0.5` if the masks are binary with soft edges, `--ignore 255` if it is "
+                "void, or `--labels` with all values if it is a class"
+            )
+
+
+def _unnamed_background(table: ScoreTable, traits: Sequence[Traits], reading: Reading) -> None:
+    backdrops = [one.backdrop for one in traits if one.backdrop]
+    if 2 * len(backdrops) <= len(traits):
+        return
+    background, cases = Counter(backdrop[0] for backdrop in backdrops).most_common(1)[0]
+    if 2 * cases > len(traits):
+        others = dict.fromkeys(value for backdrop in backdrops for value in backdrop if value != background)
+        others |= dict.fromkeys(label.key for label in table.labels if background not in (label.key, *label.values))
         raise InputError(
-            f"255 has two readings: the foreground of a binary mask in {binary[0]}, and one of several values "
-            f"in {as_label[0]}. Give `--ignore 255` if it is void, `--labels` with all values if it is a class, "
-            "or `--threshold 0.5` if the masks are binary with soft edges"
+            f"the references' background looks to be {background}, not 0 or black, and would be scored as a label. "
+            f"Give {option('labels', ','.join(map(str, others)))} to score the rest, or `--labels all` if it is a label"
         )
 
 
-def _renumbered_labels(table: ScoreTable) -> None:
+def _renumbered_labels(table: ScoreTable, traits: Sequence[Traits], reading: Reading) -> None:
     """Many labels that each match a predicted value well, but not their own."""
-    if len(table.labels) < _MANY_LABELS or table.confusion is None:
+    if len(table.labels) < _MANY_LABELS or reading.labels.mode != "present" or reading.instances or not table.confusion:
         return
     if np.count_nonzero((table.presence & MISSED).any(axis=0)) < _MANY_LABELS:  # in the references
         return
@@ -104,14 +147,29 @@ def _renumbered_labels(table: ScoreTable) -> None:
     for side in ("reference", "prediction"):
         which = np.unique(first_class + records[side], return_inverse=True)[1]
         union += np.bincount(which, records["voxels"])[which]
-    is_numbered = np.array([bool(one.labels) and isinstance(one.key, int) for one in table.classes])
+    is_numbered = np.array([bool(one.labels) and one.value is not None for one in table.classes])
     matches = (2 * records["voxels"] >= union) & is_numbered[records["reference"]] & is_numbered[records["prediction"]]
     renumbered = np.count_nonzero(matches & (records["reference"] != records["prediction"]))
     if renumbered >= _MANY_LABELS and 4 * renumbered >= np.count_nonzero(matches):
         raise InputError(
-            f"{renumbered:,} of the {np.count_nonzero(matches):,} labels that the prediction matches well have another "
-            "value there. Give `--instances ids` if the values number objects, or `--labels` to score them as they are"
+            f"{renumbered:,} of the {np.count_nonzero(matches):,} labels that the predictions match well have another "
+            "value there. Give `--instances ids` if the values number objects, `--prediction-map` if the model has its "
+            "own numbering, or `--labels` to score them as they are"
         )
+
+
+_OF_A_PAIR = _soft_mask, _foreign_values, _transposed_array
+_OF_A_RUN = _void_values, _two_readings_of_255, _unnamed_background, _renumbered_labels
+
+
+def check_pair(seen: Seen, reading: Reading) -> None:
+    for guard in _OF_A_PAIR:
+        guard(seen, reading)
+
+
+def check_run(table: ScoreTable, traits: Sequence[Traits], reading: Reading) -> None:
+    for guard in _OF_A_RUN:
+        guard(table, traits, reading)
 
 
 class StructureWatch:
@@ -119,7 +177,7 @@ class StructureWatch:
 
     def __init__(self, names: Iterable[str]) -> None:
         self._expected = Counter(name.rpartition("/")[0] for name in names if "/" in name)
-        self._frames: dict[str, list[Frame]] = defaultdict(list)
+        self._frames: dict[str, dict[str, Frame]] = defaultdict(dict)
 
     def see(self, names: Sequence[str], traits: Sequence[Traits]) -> None:
         if not self._expected:
@@ -129,8 +187,8 @@ class StructureWatch:
             if self._expected[subfolder] < 2 or one.binary_frame is None:
                 continue
             frames = self._frames[subfolder]
-            frames.append(one.binary_frame)
-            if len(frames) == self._expected[subfolder] and len(set(frames)) == 1:
+            frames[name] = one.binary_frame
+            if len(frames) == self._expected[subfolder] and len(set(frames.values())) == 1:
                 raise InputError(
                     f"the subfolder {subfolder} holds {len(frames)} binary volumes on one grid. Give "
                     "`--layout structures` if they are the structures of one case, "

@@ -10,10 +10,11 @@ from segscore import limits
 from segscore.arrays import Ints
 from segscore.errors import UsageError
 from segscore.masks.runs import Lookup
-from segscore.options.labels import FOREGROUND, Entry, Key, LabelChoice
+from segscore.options.labels import FOREGROUND, Entry, Key, LabelChoice, name_key
 from segscore.table.parts import Label, VoxelClass, sort_key
 
 WHITE = 255
+SPARE_VALUES = 2**40  # from here on lie the values that pairing makes up for names that only one side has
 _MOST_REMEMBERED = 256  # values, up to which a LabelSet is kept for the next batch
 
 
@@ -79,7 +80,7 @@ def _label_set(
 
     if choice.listed:
         members = {}
-        value_of = {name: value for value, name in names.items()}
+        value_of = {name_key(name): value for value, name in names.items()}
         for entry in choice.listed:
             key = names.get(entry.key, entry.key) if isinstance(entry.key, int) else entry.key
             members[key] = _values_of(entry, value_of, meaning)
@@ -94,7 +95,11 @@ def _label_set(
 
     labels = []
     for key, found in members.items():
-        shown = [] if meaning.has_only_names else list(found)
+        shown = (
+            []
+            if meaning.has_only_names
+            else [value for value in found if not (value >= SPARE_VALUES and value in names)]
+        )
         if meaning.white_is_one and 1 in shown:
             shown.append(WHITE)
         labels.append(Label(key, tuple(shown), key in regions))
@@ -124,8 +129,8 @@ def _values_of(entry: Entry, value_of: Mapping[str, int], meaning: Meaning) -> l
     for member in members:
         if isinstance(member, int):
             found.append(1 if meaning.white_is_one and member == WHITE else member)
-        elif member in value_of:
-            found.append(value_of[member])
+        elif name_key(member) in value_of:
+            found.append(value_of[name_key(member)])
         elif not value_of and not meaning.is_colour:
             raise UsageError(
                 f"`--labels`: {member!r} is not a value or a label file, and the masks have no names of their own; "
@@ -184,7 +189,9 @@ def _classes(
             continue
         own = 1 if meaning.white_is_one and value == WHITE else value
         key, first = identities.get(own, (own, own))
-        class_of[value] = VoxelClass(key, None if meaning.has_only_names and own else first, labels)
+        class_of[value] = VoxelClass(
+            key, None if (meaning.has_only_names or own >= SPARE_VALUES) and isinstance(key, str) else first, labels
+        )
     classes = tuple(sorted(set(class_of.values()), key=lambda one: sort_key(one.key, [one.value])))
     place_of = {one: place for place, one in enumerate(classes)}
     return classes, Lookup.of({value: place_of[one] for value, one in class_of.items()})

@@ -1,70 +1,136 @@
-"""Masks that name their labels: Slicer's segments, and one file per structure."""
+"""Masks that name their labels pair by name: Slicer's segments, structure files, DICOM, and sides with a label file."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
-from segscore.cases.case import Structures
 from segscore.errors import InputError
-from segscore.loaders.sources import load_mask
-from segscore.masks.layers import fold_layers
-from segscore.masks.mask import Mask, Origin
-from segscore.masks.runs import Runs
+from segscore.masks.mask import Mask
+from segscore.options.labels import LabelChoice, name_key
 from segscore.options.stages import Reading
-from segscore.pairing.geometry import align
-from segscore.pairing.soft import binarise
-from segscore.parallel import Workers
-from segscore.wording import listing
+from segscore.pairing.label_set import SPARE_VALUES
+from segscore.wording import listing, option
 
 
-def load_structures(files: Structures, reading: Reading, workers: Workers) -> Mask:
-    """One mask, on the first file's grid, with a named label for each file."""
-    masks = workers.map(lambda path: load_mask(path, reading.threshold), list(files.values()))
-    layers: list[tuple[Runs, dict[int, int]]] = []
-    for label, mask in enumerate(masks, 1):
-        if reading.threshold is not None:
-            mask = binarise(mask, reading.threshold)
-        values = set(mask.runs.values.tolist()) - {0}
-        if len(values) > 1:
+def match_names(reference: Mask, prediction: Mask, reading: Reading) -> tuple[Mask, Mask, list[str]]:
+    """Renumber both masks so that equal names have equal values. Also gives the names that `--missing skip` leaves out."""
+    skipped: list[str] = []
+    if (reference.names or prediction.names) and not reference.origin.rgb:
+        is_by_name = bool(reference.names and prediction.names)
+        if is_by_name and (_share_a_name(reference, prediction) or reference.origin.has_only_names):
+            reference, prediction, skipped = _by_names(reference, prediction, reading)
+            reference, prediction = _on_declared_values(reference, reading.labels, prediction)
+        else:
+            reference, prediction = _by_values(reference, prediction, reading)
+    if reference.overlaps and prediction.overlaps:  # each side's stand-ins must be its own
+        shift = max(reference.overlaps) + 1 - min(prediction.overlaps)
+        mapping = {value: value + shift if value in prediction.overlaps else value for value in prediction.values()}
+        prediction = prediction.relabelled(
+            mapping, overlaps={value + shift: held for value, held in prediction.overlaps.items()}
+        )
+    return reference, prediction, skipped
+
+
+def renumbered(mask: Mask, mapping: Mapping[int, int], names: Mapping[int, str]) -> Mask:
+    """A copy with its labels changed, also where they overlap. Labels that `mapping` lacks stay."""
+    values = {value: mapping.get(value, value) for value in mask.values()}
+    overlaps = {}
+    for stand_in, held in mask.overlaps.items():
+        labels = {mapping.get(label, label) for label in held}
+        if not mask.origin.zero_is_label:
+            labels.discard(0)
+        if len(labels) == 1 or not (labels or mask.origin.zero_is_label):
+            values[stand_in] = min(labels, default=0)
+        else:
+            overlaps[stand_in] = tuple(sorted(labels))
+    return mask.relabelled(values, names=names, overlaps=overlaps)
+
+
+def _by_key(mask: Mask) -> dict[str, int]:
+    return {name_key(name): value for value, name in mask.names.items()}
+
+
+def _share_a_name(mask: Mask, other: Mask) -> bool:
+    return not _by_key(mask).keys().isdisjoint(_by_key(other))
+
+
+def _by_names(reference: Mask, prediction: Mask, reading: Reading) -> tuple[Mask, Mask, list[str]]:
+    """The prediction takes the reference's values."""
+    in_reference, predicted = _by_key(reference), _by_key(prediction)
+    lacking = {value: name for value, name in reference.names.items() if name_key(name) not in predicted}
+    skipped = []
+    if reference.origin.named_by == "label file":  # what only that side names is background
+        dropped = lacking
+    else:
+        skipped = _lacking_structures(reference, prediction, lacking, reading)
+        dropped = {value: name for value, name in lacking.items() if name in skipped}
+    if dropped:
+        kept = {value: name for value, name in reference.names.items() if value not in dropped}
+        reference = renumbered(reference, dict.fromkeys(dropped, 0), kept)
+
+    mapping, names = {}, {}
+    for value, name in prediction.names.items():
+        if name_key(name) in in_reference or prediction.origin.named_by != "label file":
+            mapping[value] = in_reference.get(name_key(name), SPARE_VALUES + value)
+            names[mapping[value]] = reference.names.get(mapping[value], name)
+        else:
+            mapping[value] = 0
+    return reference, renumbered(prediction, mapping, names), skipped
+
+
+def _lacking_structures(reference: Mask, prediction: Mask, lacking: Mapping[int, str], reading: Reading) -> list[str]:
+    """The scored structures that the prediction does not name follow `--missing`. In a Slicer file they are just missed."""
+    if prediction.origin.named_by == "segments" or reading.labels.mode == "foreground":
+        return []
+    held = set(reference.labels) if lacking and prediction.origin.named_by == "label file" else set(lacking)
+    names = [name for value, name in lacking.items() if value in held and reading.labels.may_score(name)]
+    if names and reading.missing == "error":
+        shared = [name for value, name in reference.names.items() if value not in lacking]
+        spare = [name for name in prediction.names.values() if name_key(name) not in _by_key(reference)]
+        raise InputError(
+            f"{prediction.source} has no {listing(names, 30)}. Its names that the reference lacks: {listing(spare, 30) or 'none'}. "
+            f"Give `--prediction-map` for one under another name, as in THEIRS={names[0]}, "
+            f"{option('labels', ','.join(shared))} to score the shared ones, or `--missing miss` to score the rest as missed"
+        )
+    return names if reading.missing == "skip" else []
+
+
+def _on_declared_values(mask: Mask, choice: LabelChoice, *others: Mask) -> tuple[Mask, ...]:
+    """Where `--labels` gives a mask's names values, it and the masks that are numbered like it take those."""
+    masks = mask, *others
+    names = {value: name for one in reversed(masks) for value, name in one.names.items()}
+    mapping = {value: choice.value_by_name.get(name_key(name)) for value, name in names.items()}
+    if all(value is None for value in mapping.values()):
+        return masks
+    if not mask.origin.has_only_names:
+        for value in (choice.values - set(mapping.values())).intersection(mask.labels):
+            if value in names and mapping[value] is None:
+                raise InputError(
+                    f"{mask.source}: its other segments pair with `--labels` by name, but {names[value]} has none of "
+                    f"those names; give its side a map, as in {option('reference_map', f'{names[value]}=NAME')}"
+                )
+    values = {value: 2 * SPARE_VALUES + value if new is None else new for value, new in mapping.items()}
+    changed = [renumbered(one, values, {values[value]: name for value, name in one.names.items()}) for one in masks]
+    return tuple(replace(one, origin=one.origin._replace(has_only_names=False)) for one in changed)
+
+
+def _by_values(reference: Mask, prediction: Mask, reading: Reading) -> tuple[Mask, Mask]:
+    """For masks of which at most one has names that the other could have."""
+    (reference,), (prediction,) = (
+        _on_declared_values(reference, reading.labels),
+        _on_declared_values(prediction, reading.labels),
+    )
+    if reading.labels.mode == "foreground" or reading.instances == "ids" or not prediction.labels:
+        return reference, prediction
+    for mask, other_side in ((reference, "prediction_map"), (prediction, "reference_map")):
+        if mask.origin.has_only_names:
             raise InputError(
-                f"{mask.source}: a structure's file holds one label, but this holds {listing(sorted(values))}; "
-                "leave it out with `--reference-glob` and `--prediction-glob`, or give `--threshold` if it is soft"
-            )
-        runs = align(masks[0], mask, reading.geometry).runs
-        if values or not layers:
-            layers.append((runs, dict.fromkeys(values, label)))
-    runs, overlaps = fold_layers(layers)
-    origin = Origin(masks[0].origin.kind, renumbered=True)
-    return replace(masks[0], content=runs, origin=origin, names=dict(enumerate(files, 1)), overlaps=overlaps)
-
-
-def match_labels(reference: Mask, prediction: Mask, reading: Reading) -> Mask:
-    """Renumber the prediction so that equal names have equal values, and its overlaps values of their own."""
-    if not (reference.names or prediction.names or prediction.overlaps) or reference.origin.rgb:
-        return prediction
-    by_name = {name: value for value, name in reference.names.items()}
-    labels = {label: label for label in prediction.sizes()}
-    names = dict(prediction.names)
-    if not by_name.keys().isdisjoint(prediction.names.values()):
-        spare = max((*reference.names, *reference.sizes(), *labels)) + 1
-        for label, name in prediction.names.items():
-            labels[label] = by_name.get(name, spare + label)
-        names = {labels[label]: name for label, name in prediction.names.items()}
-    elif prediction.labels and reading.labels.mode != "foreground":
-        _check_values_correspond(reference, prediction, reading)
-    shift = len(reference.overlaps)
-    overlaps = {value + shift: tuple(map(labels.__getitem__, inside)) for value, inside in prediction.overlaps.items()}
-    mapping = labels | {value: value + shift for value in prediction.overlaps}
-    return prediction.relabelled(mapping, names=names, overlaps=overlaps)
-
-
-def _check_values_correspond(reference: Mask, prediction: Mask, reading: Reading) -> None:
-    for mask in (reference, prediction):
-        if mask.origin.renumbered:
-            raise InputError(
-                f"{mask.source}: only names identify its labels ({listing(mask.names.values())}), and the other "
-                "mask has none of them; name the segments alike, or give `--labels foreground`"
+                f"{mask.source}: only names identify its labels ({listing(mask.names.values())}), and the other mask has "
+                f"none of them. Give {option(other_side)} or `--labels` with a label file that names the other's values"
             )
     if reference.names and prediction.names and reading.labels.mode == "present":
         raise InputError(
             f"{prediction.source}: none of its names ({listing(prediction.names.values())}) is one of the "
-            f"reference's ({listing(reference.names.values())}); give `--labels` with values to pair them by value"
+            f"reference's ({listing(reference.names.values())}); give `--prediction-map` with the names that "
+            "correspond, or `--labels` with values to pair them by value"
         )
+    return reference, prediction

@@ -1,5 +1,6 @@
 """Two masks on one grid."""
 
+import enum
 import functools
 import math
 from typing import NamedTuple
@@ -7,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from zlib_ng import zlib_ng
 
-from segscore import limits
 from segscore.errors import InputError
 from segscore.masks.mask import Mask
 from segscore.masks.runs import Runs
 from segscore.pairing.label_set import Meaning
 from segscore.wording import by
 
+_NO_MEANING = Meaning()
 _MOST_SHEAR = 0.01  # the cosine between two axes; a right angle's is 0
 
 
@@ -28,14 +29,30 @@ class Frame(NamedTuple):
     diagonal: float
 
 
+class Shade(enum.Enum):
+    """What a prediction of whole numbers was to the threshold.
+
+    One of only 0 and 1 is binary, unless others in its run are soft: it is then a map too faint to count. Both
+    readings are scored, and the run keeps one.
+    """
+
+    PLAIN = enum.auto()
+    SOFT = enum.auto()
+    ZERO_AND_ONE = enum.auto()
+    IF_FAINT = enum.auto()
+
+
 class Pair(NamedTuple):
     name: str  # of its case
     reference: Mask
     prediction: Mask
     frame: Frame
     meaning: Meaning
-    checksums: tuple[int, int] = (0, 0)
-    notes: tuple[str, ...] = ()
+    checksums: tuple[int, int]
+    notes: tuple[str, ...]
+    shade: Shade
+    has_given_spacing: bool
+    skipped: tuple[str, ...] = ()  # structures that the prediction lacks
 
 
 def checksums_of(reference: Mask, reading: str) -> tuple[int, int]:
@@ -61,11 +78,28 @@ def _storage_checksum(shape: tuple[int, ...], order: tuple[int, ...], form: str)
     return zlib_ng.crc32(f"{shape}{order}{form}".encode())
 
 
-def frame_of(reference: Mask, spacing: tuple[float, ...] | None) -> Frame:
+def make_pair(
+    name: str,
+    reference: Mask,
+    prediction: Mask,
+    spacing: tuple[float, ...] | None,
+    checksums: tuple[int, int],
+    notes: tuple[str, ...],
+    shade: Shade,
+) -> Pair:
+    """Of two masks on one grid. The prediction's grid is the one that they share."""
     try:
-        return _frame(reference.grid.shape, reference.order, spacing)
+        frame = _frame(reference.grid.shape, reference.order, spacing or prediction.grid.spacing)
     except InputError as error:
         raise InputError(f"{reference.source}: {error.message}") from None
+    origin, meaning = reference.origin, _NO_MEANING
+    zero_is_label = origin.zero_is_label or prediction.origin.zero_is_label
+    if reference.names or prediction.names or reference.overlaps or prediction.overlaps or origin.rgb or zero_is_label:
+        names, overlaps = {**prediction.names, **reference.names}, {**reference.overlaps, **prediction.overlaps}
+        meaning = Meaning(
+            tuple(names.items()), tuple(overlaps.items()), origin.has_only_names, bool(origin.rgb), zero_is_label
+        )
+    return Pair(name, reference, prediction, frame, meaning, checksums, notes, shade, bool(spacing))
 
 
 @functools.lru_cache(256)
@@ -78,8 +112,6 @@ def _frame(shape: tuple[int, ...], order: tuple[int, ...], spacing: tuple[float,
     given = spacing or (1.0,) * len(shape)
     step_of = dict(zip(range(len(shape)) if len(given) == len(shape) else kept, given, strict=True))
     axes = tuple(axis for axis in order if axis in kept)
-    if not all(limits.SPACING[0] <= step_of[axis] <= limits.SPACING[1] for axis in axes):
-        raise InputError(f"its header gives a voxel size of {by(given)}; give `--spacing`")
     return Frame(
         axes,
         tuple(shape[axis] for axis in axes),
@@ -90,8 +122,16 @@ def _frame(shape: tuple[int, ...], order: tuple[int, ...], spacing: tuple[float,
     )
 
 
-def refuse_shear(pair: Pair) -> None:
-    """Distances and sizes are worked out along axes at right angles."""
+def check_lengths(pair: Pair) -> None:
+    """Distances and sizes need a spacing that is beyond doubt, along axes at right angles."""
+    if pair.has_given_spacing:
+        return
+    for mask in (pair.reference, pair.prediction):
+        if mask.grid.doubt:
+            raise InputError(
+                f"{mask.source}: {mask.grid.doubt}, so distances and sizes could be off. "
+                "Give `--spacing` with the right voxel size, or only overlap `--metrics`"
+            )
     affine = pair.reference.grid.affine
     if affine is None:
         return

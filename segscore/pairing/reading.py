@@ -1,32 +1,32 @@
-"""Read a case: from its sources to a Pair for each model."""
+"""From a case's sources to a Pair for each model. `read_pair` is the one sequence that every pair goes through."""
 
+from dataclasses import replace
 from typing import Any
 
 from segscore.cases.case import SKIPPED, Case, Structures
 from segscore.errors import DamagedError
-from segscore.loaders.sources import load_mask
-from segscore.masks.mask import Mask, Origin
+from segscore.loaders.request import Request
+from segscore.loaders.sources import load_source
+from segscore.masks.mask import NO_DATA, Mask, Origin
 from segscore.masks.runs import Runs
 from segscore.options.stages import Reading
+from segscore.pairing.axes import read_axes, refuse_channels
 from segscore.pairing.colours import resolve_colours
-from segscore.pairing.geometry import align
-from segscore.pairing.label_set import Meaning
-from segscore.pairing.names import load_structures, match_labels
-from segscore.pairing.pair import Pair, checksums_of, frame_of
-from segscore.pairing.soft import binarise
+from segscore.pairing.geometry import on_one_grid
+from segscore.pairing.names import match_names
+from segscore.pairing.pair import Pair, Shade, checksums_of, make_pair
+from segscore.pairing.soft import cut_prediction, cut_reference
+from segscore.pairing.structures import load_structures
 from segscore.parallel import THREADED_BYTES, Workers, attempt
 
 
 def read_case(case: Case, reading: Reading, workers: Workers) -> list[list[Pair] | Exception]:
     """For each model, its pairs or why it has none. The reference is loaded once for all."""
-
-    def load(place: int) -> Any:
-        if place == 0:
-            return attempt(_load, case.reference, "the reference", reading, workers)
-        return attempt(_load, case.predictions[place - 1], "the prediction", reading, workers)
-
+    sources = case.reference, *case.predictions
     size = 0 if isinstance(case.reference, Mask) else getattr(case.reference, "nbytes", THREADED_BYTES)
-    reference, *predictions = workers.for_work(size, THREADED_BYTES).map(load, range(len(case.predictions) + 1))
+    reference, *predictions = workers.for_work(size, THREADED_BYTES).map(
+        lambda place: attempt(_load, sources[place], place == 0, reading, workers), range(len(sources))
+    )
     outcomes: list[list[Pair] | Exception] = []
     for prediction in predictions:
         notes: tuple[str, ...] = ()
@@ -37,40 +37,94 @@ def read_case(case: Case, reading: Reading, workers: Workers) -> list[list[Pair]
         elif isinstance(reference, Exception) or isinstance(prediction, Exception):
             outcomes.append(reference if isinstance(reference, Exception) else prediction)
         else:
-            outcomes.append(attempt(read_pair, case.name, reference, prediction, reading, notes))
+            outcomes.append(attempt(_read_frames, case.name, reference, prediction, reading, notes))
     return outcomes
 
 
-def _load(source: Any, role: str, reading: Reading, workers: Workers) -> Any:
+def _load(source: Any, is_reference: bool, reading: Reading, workers: Workers) -> Any:
     if source is None or source is SKIPPED:
         return source
+    request = Request(reading.threshold, is_reference, reading.channels, reading.channel_axis)
     if isinstance(source, Structures):
-        return load_structures(source, reading, workers)
-    return load_mask(source, reading.threshold, role)
+        return load_structures(source, request, reading, workers)
+    return load_source(source, request, "the reference" if is_reference else "the prediction")
+
+
+def _read_frames(name: str, reference: Any, prediction: Any, reading: Reading, notes: tuple[str, ...]) -> list[Pair]:
+    """The first step, axes, can turn a case into several."""
+    if reading.channels is None:
+        return read_pair(name, reference, prediction, reading, notes)
+    pairs = []
+    for frame, masks in enumerate(read_axes(reference, prediction, reading)):
+        pairs += read_pair(f"{name}#{frame}" if reading.channels == "frames" else name, *masks, reading, notes)
+    return pairs
 
 
 def read_pair(
     name: str, reference: Mask, prediction: Mask | None, reading: Reading, notes: tuple[str, ...]
 ) -> list[Pair]:
+    """One pair, and a second reading of it where only the whole run can tell which is right. None predicts nothing."""
     checksums = checksums_of(reference, "")
     if prediction is None:
-        origin = Origin(reference.origin.kind, rgb=reference.origin.rgb and "grey")
-        prediction = Mask(reference.grid, reference.order, Runs.filled(reference.grid.size), origin, "no prediction")
-    if "picture" in (reference.origin.kind, prediction.origin.kind):
-        colours = reading.labels.colours
-        reference, prediction = (
-            resolve_colours(reference, prediction, colours),
-            resolve_colours(prediction, reference, colours),
-        )
-    if reading.threshold is not None and not reference.origin.renumbered:
-        reference = binarise(reference, reading.threshold, keep=reading.ignored)
-        prediction = binarise(prediction, reading.threshold)
-    prediction = align(reference, match_labels(reference, prediction, reading), reading.geometry)
-    meaning = Meaning(
-        tuple({**prediction.names, **reference.names}.items()),
-        tuple({**reference.overlaps, **prediction.overlaps}.items()),
-        reference.origin.renumbered,
-        bool(reference.origin.rgb),
-    )
-    frame = frame_of(reference, reading.spacing or prediction.spacing)
-    return [Pair(name, reference, prediction, frame, meaning, checksums, notes)]
+        prediction = _nothing_like(reference)
+
+    # Axes
+    if not (reading.spacing or reading.channels or reference.grid.spacing or prediction.grid.spacing):
+        for mask in (reference, prediction):
+            if mask.origin.may_be_channels:
+                refuse_channels(mask)
+
+    # No data, which the next steps pass by
+    if reference.origin.nodata is not None and reading.ignore != ():
+        reference = _with_no_data(reference, NO_DATA)
+    if prediction.origin.nodata is not None or prediction.origin.has_no_data:
+        prediction = _with_no_data(prediction, 0)
+
+    # Colours
+    if reference.origin.kind == "picture" or prediction.origin.kind == "picture":
+        stored_reference, colours = reference, reading.labels.colours
+        reference = resolve_colours(reference, prediction, colours, "reference_map")
+        prediction = resolve_colours(prediction, stored_reference, colours, "prediction_map")
+
+    # Threshold
+    shade = Shade.PLAIN
+    if reading.threshold is not None:
+        shade = _shade_of(prediction)
+        if not reference.origin.is_cut:
+            reference = cut_reference(reference, reading.threshold, reading.ignored, prediction.values())
+        if not prediction.origin.is_cut:
+            prediction = cut_prediction(prediction, reading.threshold)
+
+    # Names
+    reference, prediction, skipped = match_names(reference, prediction, reading)
+
+    # Grid
+    reference, prediction = on_one_grid(reference, prediction, reading.geometry)
+
+    # What is ignored, and the labels, are settled from the counts of the values: see LabelSet.
+    pair = make_pair(name, reference, prediction, reading.spacing, checksums, notes, shade)
+    if skipped:
+        pair = pair._replace(skipped=tuple(skipped))
+    if shade is Shade.ZERO_AND_ONE:
+        return [pair, pair._replace(prediction=prediction.relabelled({}), shade=Shade.IF_FAINT)]
+    return [pair]
+
+
+def _nothing_like(reference: Mask) -> Mask:
+    origin = Origin(reference.origin.kind, rgb=reference.origin.rgb and "grey")
+    return Mask(reference.grid, reference.order, Runs.filled(reference.grid.size), origin, "no prediction")
+
+
+def _with_no_data(mask: Mask, value: int) -> Mask:
+    """Give a value to the voxels that have no data. In a prediction that is 0: declining to predict must not help."""
+    mapping = {own: own for own in mask.values()} | {NO_DATA: value}
+    if mask.origin.nodata is not None:
+        mapping[mask.origin.nodata] = value
+    return replace(mask.relabelled(mapping), origin=mask.origin._replace(nodata=None, has_no_data=value == NO_DATA))
+
+
+def _shade_of(prediction: Mask) -> Shade:
+    highest = max(prediction.values()) if prediction.origin.full_scale else 0
+    if highest > 1:
+        return Shade.SOFT
+    return Shade.ZERO_AND_ONE if highest else Shade.PLAIN

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from segscore.arrays import Floats, Ints
-from segscore.errors import InputError
 from segscore.jit import kernel
 from segscore.masks.encoding import BUFFER_BYTES, encode
 from segscore.masks.mask import Mask
@@ -19,31 +18,23 @@ def resample(mask: Mask, onto: Mask, index_map: Floats) -> Mask:
     old_shape = np.array([(*mask.shape, 1)[axis] for axis in old_axes])
     planes, lines, width = ((*onto.shape, 1)[axis] for axis in new_axes)
     stored_map = np.ascontiguousarray(index_map[old_axes][:, [*new_axes, 3]])
-    inside = 0
 
     def blocks() -> Iterator[Ints]:
-        nonlocal inside
         step = math.ceil(BUFFER_BYTES / 8 / width)
         for first in range(0, planes * lines, step):
             block = np.empty((min(step, planes * lines - first), width), np.int64)
-            inside += _sample(*mask.runs, old_shape, stored_map, lines, first, block)
+            _sample(*mask.runs, old_shape, stored_map, lines, first, block)
             yield block.reshape(-1)
 
-    runs = encode(blocks())
-    if not inside:
-        raise InputError(
-            f"{mask.source} lies wholly outside {onto.source}, so it cannot be resampled; "
-            "give `--geometry reference` if only its header is wrong"
-        )
-    return replace(mask, grid=onto.grid, order=onto.order, content=runs)
+    return replace(mask, grid=onto.grid, order=onto.order, content=encode(blocks()))
 
 
 @kernel
-def _sample(ends: Ints, values: Ints, shape: Ints, index_map: Floats, lines: int, first: int, block: Ints) -> int:
-    """Fill rows from `first` on, and count the voxels that fell inside the old image."""
+def _sample(ends: Ints, values: Ints, shape: Ints, index_map: Floats, lines: int, first: int, block: Ints) -> None:
+    """Fill rows from `first` on."""
     depth, height, width = shape[0], shape[1], shape[2]
     z_step, y_step, x_step = index_map[0, 2], index_map[1, 2], index_map[2, 2]
-    inside = run_start = run_end = value = 0
+    run_start = run_end = value = 0
     for row in range(len(block)):
         plane, line = divmod(first + row, lines)
         # The half rounds to the nearest voxel; the rest keeps exact halves from falling either way.
@@ -60,5 +51,3 @@ def _sample(ends: Ints, values: Ints, shape: Ints, index_map: Floats, lines: int
                 run = np.searchsorted(ends, position, side="right")
                 run_start, run_end, value = ends[run - 1] if run else 0, ends[run], values[run]
             block[row, column] = value
-            inside += 1
-    return inside

@@ -1,73 +1,75 @@
-"""Tell soft 8-bit masks from labels, and apply the threshold to whole numbers."""
+"""Apply the threshold to whole numbers. Floats are cut as they are loaded."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 
 import numpy as np
 
 from segscore.errors import InputError
 from segscore.masks.mask import Mask
-from segscore.options.stages import Reading
 from segscore.wording import listing
 
-MOST_LEVELS = 32  # of a grey picture that holds classes
-_NEAR_WHITE = 200
+MOST_LEVELS = 32  # of a mask that plainly holds classes
+_GRADES = 4  # non-zero levels, from which a reference can be a graded map
 _THIN = 4  # pixels: the mean run of an in-between level on a blurred edge is shorter
-_GRADES = 4  # non-zero levels, from which a picture can be a graded saliency map
 
 
-def refuse_soft(mask: Mask, values: Sequence[int], others: Sequence[int], reading: Reading) -> None:
-    """Refuse a mask that was not thresholded but looks like levels of confidence."""
-    if mask.origin.lossy and len(values) > 2:
-        raise InputError(
-            f"{mask.source}: JPEG compression has blurred it into {len(values)} levels; "
-            "give `--threshold 0.5` if it is a binary mask, or save the labels as PNG"
-        )
-    if (
-        mask.origin.eight_bit
-        and len(values) > MOST_LEVELS
-        and reading.labels.mode == "present"
-        and not reading.instances
-    ):
-        unshared = len(set(values).difference(others))
-        # Volumes often have many labels, so they count as soft only if they span the range against a binary mask.
-        spans_range = values[-1] > _NEAR_WHITE and [value for value in others if value] in ([1], [255])
-        if unshared > MOST_LEVELS and (mask.origin.kind == "picture" or spans_range):
-            raise InputError(
-                f"{mask.source}: it has {unshared} grey levels that the other mask lacks. Give `--threshold 0.5` "
-                "if it is a soft mask, `--instances ids` if it numbers objects, or `--labels` if they are classes"
-            )
-
-
-def binarise(mask: Mask, threshold: float, keep: frozenset[int] = frozenset()) -> Mask:
-    """Threshold a mask of whole numbers. The value `keep` stays as it is."""
-    levels = [value for value in mask.values() if value not in keep]
+def cut_prediction(mask: Mask, threshold: float) -> Mask:
+    """Any prediction is taken as probabilities, however faint. One of only 0 and 1 is left alone."""
+    levels = mask.values()
     if set(levels) <= {0, 1}:
         return mask
-    if mask.origin.rgb == "colour" and mask.origin.lossy:
-        raise InputError(f"{mask.source}: it is a colour JPEG, which `--threshold` cannot turn into labels")
-    cut = 255 * threshold if mask.origin.eight_bit else threshold
-    is_separated = len(levels) <= 2 and levels[-1] > cut and (len(levels) == 1 or levels[0] <= cut)
-    has_classes = bool(mask.overlaps or (mask.names and not mask.origin.rgb))
-    if has_classes or not (is_separated or _is_soft(mask, levels, cut)):
-        effect = "empty" if levels[-1] <= cut else "merge"
-        raise InputError(
-            f"{mask.source}: `--threshold` would {effect} its labels ({listing(filter(None, levels))}); "
-            "leave it out, or give `--labels foreground` to score them as one"
-        )
-    mapping = {level: int(level > cut) for level in levels} | {value: value for value in keep}
-    return mask.relabelled(mapping, names={}, origin=mask.origin._replace(lossy=False, palette=None, rgb=None))
+    if not mask.origin.full_scale and len(levels) > 2:
+        raise _holds_classes(mask, levels)
+    return _cut(mask, levels, threshold)
 
 
-def _is_soft(mask: Mask, levels: list[int], cut: float) -> bool:
-    if not mask.origin.eight_bit:
-        return False
-    is_picture = mask.origin.kind == "picture"
-    if mask.origin.lossy or (is_picture and len(levels) > MOST_LEVELS):
+def cut_reference(mask: Mask, threshold: float, ignored: Collection[int], predicted: Collection[int] = ()) -> Mask:
+    """A reference is cut if it is soft, or of two levels that the threshold separates. Ignored values stay."""
+    levels = [value for value in mask.values() if value not in ignored]
+    if set(levels) <= {0, 1}:
+        return mask
+    cut = threshold * (mask.origin.full_scale or 1)
+    is_binary = len(levels) <= 2 and levels[-1] > cut and (len(levels) == 1 or levels[0] <= cut)
+    if not is_binary and not (mask.origin.full_scale and _is_soft(mask, levels, cut, predicted)):
+        raise _holds_classes(mask, levels)
+    return _cut(mask, levels, threshold)
+
+
+def _is_soft(mask: Mask, levels: list[int], cut: float, predicted: Collection[int]) -> bool:
+    if mask.origin.lossy or (len(levels) > MOST_LEVELS and is_graded(mask, levels)):
         return True
-    if levels[-1] <= cut or levels[-1] <= MOST_LEVELS:
+    if levels[-1] <= cut:
         return False
-    graded = [level for level in levels if level]
-    if is_picture and len(graded) >= _GRADES and np.median(graded) > MOST_LEVELS:
-        return True
     between = mask.runs.lengths[np.isin(mask.runs.values, levels[1:-1])]
-    return bool(between.size and between.mean() < _THIN)
+    if between.size and between.mean() < _THIN:
+        return True
+    # Saliency sets grade whole objects. Classes would be small numbers, evenly spread, or the prediction's too.
+    grades = [level for level in levels if level]
+    is_uneven = np.ptp(np.diff([0, *grades])) > 2
+    are_predicted = len(predicted) > 2 and set(predicted) <= {0, *levels}
+    return bool(len(grades) >= _GRADES and np.median(grades) > MOST_LEVELS and is_uneven and not are_predicted)
+
+
+def is_graded(mask: Mask, levels: Collection[int]) -> bool:
+    """Whether its values change from pixel to pixel, and either in small steps or over much of their scale."""
+    lengths, values = mask.runs.lengths, mask.runs.values
+    if np.median(lengths[values != 0]) > 2:
+        return False
+    has_small_steps = np.median(np.abs(np.diff(values))) <= max(levels) / 16
+    return bool(has_small_steps or max(levels) > mask.origin.full_scale / 2)
+
+
+def _cut(mask: Mask, levels: list[int], threshold: float) -> Mask:
+    if mask.overlaps or mask.names:
+        raise _holds_classes(mask, levels)
+    cut = threshold * (mask.origin.full_scale or 1)
+    mapping = {value: value for value in mask.values()} | {level: int(level > cut) for level in levels}
+    return mask.relabelled(mapping, origin=mask.origin._replace(lossy=False, palette=None, rgb=None, full_scale=0))
+
+
+def _holds_classes(mask: Mask, levels: list[int]) -> InputError:
+    held = listing(mask.names.get(level, level) for level in levels if level)
+    return InputError(
+        f"{mask.source}: it holds classes ({held}), which `--threshold` would merge or empty. Leave that out, "
+        "or give `--ignore` with any of them that is void"
+    )

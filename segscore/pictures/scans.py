@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import nibabel
-import nrrd
 import numpy as np
 import tifffile
 from PIL import Image
@@ -14,9 +13,9 @@ from PIL import Image
 from segscore.arrays import Array
 from segscore.cases.folders import find_masks, match_names
 from segscore.errors import InputError, import_extra
-from segscore.loaders import itk, nifti
-from segscore.loaders import nrrd as nrrd_loader
+from segscore.loaders import itk, nifti, nrrd
 from segscore.loaders.sources import READERS, mask_ending
+from segscore.loaders.volumes import axes_of
 from segscore.masks.grid import Grid
 from segscore.pairing.geometry import agreeing_axes
 from segscore.pairing.pair import Pair
@@ -55,15 +54,15 @@ def _read(path: Path) -> tuple[Array, Grid]:
     reader = READERS[ending]
     if reader in ("nifti", "mgh"):
         image: Any = nibabel.load(path)
-        image = image.slicer[..., 0] if image.ndim == 4 else image
-        return np.asanyarray(image.dataobj), nifti.image_grid(image)
+        axes, voxels = axes_of(image.shape), np.asanyarray(image.dataobj)
+        return _first_channel(axes.arranged(voxels), nifti.image_grid(image, axes.shape))
     if reader == "nrrd":
-        voxels, header = nrrd.read(str(path))
-        return voxels, nrrd_loader.header_grid(header, voxels.shape)
+        return _first_channel(*nrrd.read_whole(str(path)))
     if reader == "itk":
         simpleitk = import_extra("SimpleITK", "reading MetaImage")
         image = simpleitk.ReadImage(str(path))
-        return simpleitk.GetArrayFromImage(image).T, itk.image_grid(image, image.GetNumberOfComponentsPerPixel())
+        axes = itk.axes_in(image, image.GetNumberOfComponentsPerPixel())
+        return _first_channel(axes.arranged(simpleitk.GetArrayFromImage(image).T), itk.image_grid(image, axes.shape))
     if reader == "pictures":
         with Image.open(path) as picture:
             voxels = np.asarray(picture.convert("F"))
@@ -71,3 +70,7 @@ def _read(path: Path) -> tuple[Array, Grid]:
         voxels = tifffile.imread(path) if reader == "tiff" else np.load(path, allow_pickle=False)
         voxels = voxels.mean(axis=-1) if voxels.ndim > 2 and voxels.shape[-1] == 3 else voxels
     return voxels, Grid(voxels.shape)
+
+
+def _first_channel(voxels: Array, grid: Grid) -> tuple[Array, Grid]:
+    return voxels[0] if voxels.ndim > len(grid.shape) else voxels, grid

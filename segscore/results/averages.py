@@ -39,10 +39,9 @@ def mean_of(values: Floats) -> Average:
 
 def pooled(table: ScoreTable, metric: AnyMetric) -> Average | None:
     """The formula on the sums over all cases, or None where the table has nothing to sum."""
-    counts = table.all_counts()
-    is_present = table.presence[:, :SPARE] != ABSENT
     if not metric.can_be_pooled:
         return None
+    counts, is_present = table.all_counts(), table.presence[:, :SPARE] != ABSENT
     if metric.always_defined:
         return Average([table.values_of(metric)], lambda sums: sums[0], is_present)
     if metric.name in table.fractions:

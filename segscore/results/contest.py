@@ -53,9 +53,7 @@ class Contest:
 
     @cached_property
     def ranking(self) -> dict[str, list[Record]]:
-        ranked = [metric for metric in self.metrics if self.is_ranked(metric)]
-        with Workers(self._workers) as workers:
-            return dict(zip([metric.name for metric in ranked], workers.map(self._ranking, ranked), strict=True))
+        return {metric.name: self._ranking(metric) for metric in self.metrics if self.is_ranked(metric)}
 
     def _ranking(self, metric: AnyMetric) -> list[Record]:
         summaries = self.shared.values()
@@ -87,7 +85,8 @@ class Contest:
     @cached_property
     def pairs(self) -> list[Record]:
         with Workers(self._workers) as workers:
-            return list(itertools.chain.from_iterable(workers.map(self._pair_records, self.metrics)))
+            workers.map(self.tests, self.metrics)  # the intervals that follow are matrix products, with BLAS's threads
+        return [record for metric in self.metrics for record in self._pair_records(metric)]
 
     def _pair_records(self, metric: AnyMetric) -> list[Record]:
         records = []

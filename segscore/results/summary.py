@@ -29,6 +29,7 @@ class Statistics(NamedTuple):
 class Summary:
     def __init__(self, table: ScoreTable, summarising: Summarising) -> None:
         self.table, self.summarising = table, summarising
+        self._per_label: dict[tuple[str, str], Floats] = {}
         self._intervals: dict[str, Intervals] = {}
         self._statistics: dict[str, Statistics] = {}
 
@@ -90,10 +91,12 @@ class Summary:
         return self.average(metric, kind)
 
     def per_label(self, metric: AnyMetric, kind: str | None = None) -> Floats:
-        totals = self.table.totals
-        if totals and (kind or self.leading(metric)) == POOLED and not self.lacking:
-            return np.array([totals.pooled[metric.name].get(key, np.nan) for key in self.table.keys])
-        return self.average(metric, kind).per_label()
+        totals, key = self.table.totals, (metric.name, kind or self.leading(metric))
+        if totals and key[1] == POOLED and not self.lacking:
+            return np.array([totals.pooled[metric.name].get(label, np.nan) for label in self.table.keys])
+        if key not in self._per_label:
+            self._per_label[key] = self.average(metric, kind).per_label()
+        return self._per_label[key]
 
     def overall(self, metric: AnyMetric, kind: str | None = None) -> float:
         if metric.is_of_all_classes:

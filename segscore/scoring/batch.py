@@ -10,16 +10,19 @@ from segscore import limits
 from segscore.arrays import Array, Floats, Ints, offsets_of
 from segscore.catalogue.intermediates import Counts, Fraction
 from segscore.catalogue.metrics import value_of
+from segscore.errors import InputError
 from segscore.kernels.counts import Overlaps, count_labels, count_masks, runs_of
 from segscore.metrics.evidence import Evidence, SurfaceCache, visible_runs
 from segscore.metrics.objects import Objects
-from segscore.pairing.guards import Seen, Traits, check_pair
+from segscore.options.labels import name_key
+from segscore.pairing.guards import check_pair
 from segscore.pairing.label_set import LabelSet, Meaning, make_label_set, reads_255_as_1
-from segscore.pairing.pair import Frame, Pair, refuse_shear
+from segscore.pairing.pair import Frame, Pair, check_lengths
+from segscore.pairing.traits import Seen, Traits, traits_of
 from segscore.parallel import Workers
 from segscore.scoring.plan import Plan
 from segscore.table.parts import CONFUSION, FACTS, OBJECTS, PerCase, merged_confusion
-from segscore.table.scores import SPARE, ScoreTable
+from segscore.table.scores import SPARE, Gaps, ScoreTable
 
 _PRESENCE = 4  # the last plane that count_labels fills
 _MANY_ROWS = 2000
@@ -47,7 +50,9 @@ def score_pairs(
 ) -> list[Piece]:
     for pair in pairs:
         if plan.checks_spacing:
-            refuse_shear(pair)
+            check_lengths(pair)
+        if plan.needs_runs and pair.reference.origin.is_flat:
+            raise InputError(f"{pair.reference.source}: it has one axis, so only metrics that are made of counts apply")
         if plan.needs_runs:
             runs_of(pair.reference, pair.prediction, workers)  # they then count faster than voxels
     return [Piece(_score(one, plan, workers, surfaces), one.traits) for one in count_pairs(pairs, plan, workers)]
@@ -58,7 +63,7 @@ def count_pairs(pairs: Sequence[Pair], plan: Plan, workers: Workers) -> list[Cou
     reading = plan.reading
     references, predictions = [pair.reference for pair in pairs], [pair.prediction for pair in pairs]
     overlaps, offsets = count_masks(references, predictions, workers)
-    if plan.ignored.keys.size:
+    if reading.ignored or any(mask.origin.has_no_data for mask in references):
         is_kept = plan.ignored(overlaps.reference) == 0
         overlaps, offsets = overlaps.where(is_kept), offsets_of(is_kept)[offsets]
 
@@ -71,7 +76,9 @@ def count_pairs(pairs: Sequence[Pair], plan: Plan, workers: Workers) -> list[Cou
         meaning = pair.meaning._replace(white_is_one=True) if white_is_one else pair.meaning
         places.setdefault(meaning, []).append(len(traits))
         values.setdefault(meaning, set()).update(in_reference, in_prediction)
-        traits.append(check_pair(Seen(pair, in_reference, in_prediction, white_is_one), reading))
+        seen = Seen(pair, in_reference, in_prediction, white_is_one)
+        check_pair(seen, reading)
+        traits.append(traits_of(seen, reading))
 
     groups = []
     for meaning, own in places.items():
@@ -119,6 +126,12 @@ def _score(counted: Counted, plan: Plan, workers: Workers, surfaces: SurfaceCach
     confusion = PerCase(offsets, records)
     if len(label_set.classes) < label_set.class_of.keys.size:
         confusion = merged_confusion(confusion)
+    skipped = []
+    for row, pair in enumerate(pairs):
+        if pair.skipped:  # these must not get the score of a label that is rightly absent
+            skipped += [f"{pair.name}/{name}" for name in pair.skipped]
+            names = set(map(name_key, pair.skipped))
+            values[:, row, [name_key(str(label.key)) in names for label in label_set.labels] + [False]] = np.nan
     return ScoreTable(
         plan.recorded,
         tuple([pair.name for pair in pairs]),
@@ -131,6 +144,7 @@ def _score(counted: Counted, plan: Plan, workers: Workers, surfaces: SurfaceCach
         label_set.classes,
         confusion,
         objects,
+        gaps=Gaps(skipped=tuple(skipped)),
         notes=tuple([note for pair in pairs for note in pair.notes]),
     )
 

@@ -10,8 +10,10 @@ import numpy as np
 from segscore.cases.case import SKIPPED, Case, Cases
 from segscore.cases.finding import list_cases
 from segscore.errors import InputError
+from segscore.loaders.tensors import wait_for_devices
 from segscore.options.groups import groups_of
 from segscore.pairing.guards import check_run
+from segscore.pairing.pair import Shade
 from segscore.scoring.batch import Piece
 from segscore.scoring.plan import Plan
 from segscore.scoring.remote import ClusterLostError, run_remotely
@@ -39,6 +41,7 @@ def score_models(
     if settings.finding.images and not settings.finding.images.is_dir():
         raise InputError(f"`--images`: {settings.finding.images} is not a folder")
 
+    wait_for_devices(source for case in cases.cases for source in (case.reference, *case.predictions))
     run, interruption = Run(cases, plan, progress), None
     try:
         if executor is None and settings.running.scheduler is None:
@@ -58,7 +61,14 @@ def gather(pieces: Sequence[Piece], places: Mapping[str, int], plan: Plan) -> Sc
         return _empty_table(plan)
     table = concatenate([piece.table for piece in pieces])
     traits = [one for piece in pieces for one in piece.traits]
-    rows = sorted(range(len(table.cases)), key=[places[case] for case in table.cases].__getitem__)
+    shades = {one.shade for one in traits}
+    wrong_reading = Shade.ZERO_AND_ONE if Shade.SOFT in shades else Shade.IF_FAINT
+    rows = [row for row, one in enumerate(traits) if one.shade is not wrong_reading]
+    if plan.reading.channels == "frames":
+        order = [(places[case.rpartition("#")[0]], int(case.rpartition("#")[2])) for case in table.cases]
+    else:
+        order = [(places[case], 0) for case in table.cases]
+    rows.sort(key=order.__getitem__)
     table = table.with_cases(rows)
     check_run(table, [traits[row] for row in rows], plan.reading)
     return table
@@ -92,7 +102,9 @@ def _table_of(run: Run, cases: Cases, model: int) -> ScoreTable:
     if notes:
         given = cases.folders or [path for case in cases.cases for path in case.paths]
         notes = [_without_parents(note, given) for note in notes]
-    return replace(table, gaps=Gaps(failures, tuple(cases.skipped[model]), tuple(unfinished)), notes=tuple(notes))
+    return replace(
+        table, gaps=Gaps(failures, (*cases.skipped[model], *table.gaps.skipped), tuple(unfinished)), notes=tuple(notes)
+    )
 
 
 def _without_parents(text: str, given: Sequence[str]) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from segscore.arrays import Floats, Ints
 from segscore.catalogue.intermediates import Counts
 from segscore.catalogue.metrics import AnyMetric
+from segscore.masks.mask import NO_DATA
 from segscore.masks.runs import Lookup
 from segscore.options.settings import Settings
 
@@ -23,8 +24,8 @@ class Plan:
         self.of_counts = [(plane, metric) for plane, metric in enumerate(self.metrics) if metric.needs is Counts]
         self.of_others = [(plane, metric) for plane, metric in enumerate(self.metrics) if metric.needs is not Counts]
         self.needs_runs = bool(self.of_others or self.scoring.instances)
-        self.checks_spacing = not self.reading.spacing and any(metric.uses_spacing for metric in self.metrics)
-        self.ignored = Lookup.numbering(sorted(self.reading.ignored))
+        self.checks_spacing = any(metric.uses_spacing for metric in self.metrics)
+        self.ignored = Lookup.numbering(sorted({NO_DATA, *self.reading.ignored}))
 
         # Both have a row per metric, and a column per kind of presence: absent, missed, spurious and in both.
         self._is_by_rule = np.array([[not metric.always_defined, False, False, False] for metric in self.metrics])

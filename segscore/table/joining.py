@@ -16,7 +16,17 @@ from segscore.table.scores import MISSED, SPARE, Gaps, ScoreTable
 from segscore.wording import listing, natural_order, option
 
 # These say which files were taken, or what is concluded from the numbers. All others must agree.
-_MAY_DIFFER = {"reference_glob", "prediction_glob", "layout", "missing", "average", "group", "resamples", "seed"}
+_MAY_DIFFER = {
+    "reference_glob",
+    "prediction_glob",
+    "layout",
+    "channel_axis",
+    "missing",
+    "average",
+    "group",
+    "resamples",
+    "seed",
+}
 
 
 def all_labels(tables: Sequence[ScoreTable]) -> list[Label]:

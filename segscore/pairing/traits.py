@@ -1,0 +1,86 @@
+"""What the guards get to see of a pair, and what is kept of it for the guards of a whole run."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from segscore.masks.mask import Mask
+from segscore.masks.runs import Runs
+from segscore.options.stages import Reading
+from segscore.pairing.label_set import WHITE
+from segscore.pairing.pair import Frame, Pair, Shade
+
+
+class Seen(NamedTuple):
+    """A pair, and the values that it holds outside what is ignored."""
+
+    pair: Pair
+    reference: set[int]
+    prediction: set[int]
+    white_is_one: bool
+
+
+class Traits(NamedTuple):
+    """What the guards of a whole run need to know about a case."""
+
+    shade: Shade
+    white_is_one: bool
+    white_follows_254: bool  # in the reference, so it is just the next in a row of labels
+    odd_in_reference: tuple[int, ...]  # 255 beside other labels, and negative values
+    odd_in_prediction: tuple[int, ...]
+    backdrop: tuple[int | str, ...]  # a value other than 0 that looks like the background, then the other values
+    binary_frame: Frame | None  # of a reference that is a binary volume
+
+
+def traits_of(seen: Seen, reading: Reading) -> Traits:
+    pair, reference = seen.pair, seen.reference
+    is_binary_volume = len(pair.frame.shape) == 3 and reference in ({0}, {0, 1}, {0, WHITE})
+    return Traits(
+        pair.shade,
+        seen.white_is_one,
+        WHITE - 1 in reference,
+        _odd_values(reference, seen),
+        _odd_values(seen.prediction, seen),
+        _backdrop(seen) if reading.labels.mode == "present" else (),
+        pair.frame if is_binary_volume else None,
+    )
+
+
+def _odd_values(values: set[int], seen: Seen) -> tuple[int, ...]:
+    if (
+        not values
+        or (WHITE not in values and min(values) >= 0)
+        or seen.pair.meaning.names
+        or seen.pair.meaning.overlaps
+    ):
+        return ()
+    odd = [value for value in values if value < 0]
+    if WHITE in values and not seen.white_is_one:
+        odd.append(WHITE)
+    return tuple(odd)
+
+
+def _backdrop(seen: Seen) -> tuple[int | str, ...]:
+    mask = seen.pair.reference
+    corner = int((mask.content.values if isinstance(mask.content, Runs) else mask.content)[0])
+    if corner == 0 or len(seen.reference) < 2 or corner not in seen.reference or mask.origin.zero_is_label:
+        return ()
+    has_no_black = mask.origin.rgb == "colour" and 0 not in seen.reference
+    if not has_no_black and not _border_is(corner, mask, seen.pair.frame.shape):
+        return ()
+    return tuple(mask.names.get(value, value) for value in [corner, *sorted(seen.reference - {corner})])
+
+
+def _border_is(value: int, mask: Mask, shape: tuple[int, ...]) -> bool:
+    if len(shape) != 2 or min(shape) < 3:
+        return False
+    if not isinstance(mask.content, Runs):
+        voxels = mask.content.reshape(shape)
+        if voxels[-1, -1] != value:
+            return False
+        return all((edge == value).all() for edge in (voxels[0], voxels[-1], voxels[:, 0], voxels[:, -1]))
+    runs, (height, width) = mask.content, shape
+    if runs.values[-1] != value or runs.ends[0] < width or runs.starts[-1] > (height - 1) * width:
+        return False
+    row_starts = np.arange(height) * width
+    return bool((runs.at(np.append(row_starts, row_starts + width - 1)) == value).all())
