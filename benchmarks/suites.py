@@ -13,6 +13,7 @@ import segscore
 from benchmarks import inputs, peers, races
 from benchmarks.inputs import CT, LARGE, SMALL, SPACING
 from benchmarks.timing import Budget, Race, best_time, check_agreement, process
+from segscore.cases.matching import match_names
 from segscore.parallel import available_cores
 
 
@@ -107,6 +108,25 @@ def formats(scratch):
         value, seconds = best_time(lambda other=other: segscore.dice(reference, other))
         check_agreement(name, {"dice": value}, wanted)
         yield Race(name, seconds, aligned.baselines, 2)
+
+
+def datasets(scratch):
+    """What maps, valid regions and many names add, on folders of synthetic CT."""
+    folder = scratch.volumes(CT, 4)
+
+    def seconds(**options):
+        return best_time(lambda: segscore.score_dataset(folder / "ref", folder / "pred", metrics="dice", **options), 2)[
+            1
+        ]
+
+    plain = seconds()
+    yield Budget("time with a map over without", seconds(prediction_map="1=2,2=1") / plain, "×", 1.05)
+    yield Budget("time with a third file as --valid, over without", seconds(valid=folder / "pred") / plain, "×", 1.5)
+    references = [f"site_{case % 7}/case_{case}_seg" for case in range(100_000)]
+    predictions = [f"fold_{case % 5}/validation/case_{case}" for case in range(100_000)]
+    yield Budget(
+        "pairing 100,000 names across trees", best_time(lambda: match_names(references, predictions))[1], "s", 2
+    )
 
 
 def pictures(scratch):
@@ -255,6 +275,7 @@ SUITES = (
     arrays_to_dice,
     hard_distances,
     formats,
+    datasets,
     pictures,
     instances,
     tensors,

@@ -223,3 +223,18 @@ def test_traps(corpus, monkeypatch, group):
             wrong[trap["name"]] = springs(trap)
     assert len(wrong) > 20
     assert {name: output for name, output in wrong.items() if output} == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "label"),
+    [
+        ("FreeSurferColorLUT.txt", 2035, "ctx-rh-insula"),
+        ("FastSurfer_ColorLUT.tsv", 41, "Right-Cerebral-White-Matter"),
+        ("MRIcrop-seg.label", 8, "corpus-callosum"),
+        ("labelmap.txt", 15, "person"),
+    ],
+)
+def test_real_label_tables(corpus, name, value, label):
+    mask = np.array([[0, value]])
+    scores = segscore.score(mask, mask, labels=corpus / "tables" / name, metrics="tp")
+    assert [key for key in scores if scores[key]["tp"]] == [label]

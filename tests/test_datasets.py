@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import segscore
-from segscore.cases.folders import match_names
+from segscore.cases.matching import match_names
 from tests.helpers import SPACING, blobs, pair, run, save, save_cases
 
 pytestmark = pytest.mark.usefixtures("folder")

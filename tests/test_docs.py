@@ -15,6 +15,7 @@ from segscore.wording import flag
 from tests.helpers import ROOT, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ON_THE_SAMPLE = [page for page in PAGES if page.name != "recipes.md"]
 UNITS = {"ratio": "", "count": "count", "size": "size", "distance": "length"}
 
 
@@ -42,7 +43,10 @@ def test_python_examples(page):
 @pytest.mark.usefixtures("clone")
 def test_commands():
     commands = [
-        found for page in PAGES for block in blocks(page, "sh") for found in re.findall(r"\bsegscore (.*)", block)
+        found
+        for page in ON_THE_SAMPLE
+        for block in blocks(page, "sh")
+        for found in re.findall(r"\bsegscore (.*)", block)
     ]
     outputs = [run(*shlex.split(command)) for command in commands]
     assert len(commands) > 6

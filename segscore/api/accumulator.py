@@ -73,29 +73,46 @@ class Accumulator:
     def __len__(self) -> int:
         return len(self._cases)
 
-    def add(self, reference: Any, prediction: Any, *, spacing: Any = None, name: str | None = None) -> None:
+    def add(
+        self, reference: Any, prediction: Any, *, valid: Any = None, spacing: Any = None, name: str | None = None
+    ) -> None:
         """Add one case. Its channels, if any, are on axis 0."""
-        self.update([reference], [prediction], spacing=spacing, names=None if name is None else [name])
+        regions, names = None if valid is None else [valid], None if name is None else [name]
+        self.update([reference], [prediction], valid=regions, spacing=spacing, names=names)
 
     def update(
-        self, references: Any, predictions: Any, *, spacing: Any = None, names: Sequence[str] | None = None
+        self,
+        references: Any,
+        predictions: Any,
+        *,
+        valid: Any = None,
+        spacing: Any = None,
+        names: Sequence[str] | None = None,
     ) -> None:
         """Add a batch: arrays or tensors with the cases on axis 0, or lists. If one is refused, none is added.
 
-        `spacing` is one for all cases, or one per case.
+        `spacing` is one for all cases, or one per case. `valid` is a batch of masks of which only the non-zero voxels count.
         """
         references, predictions = self._cases_of(references, "references"), self._cases_of(predictions, "predictions")
         spacings = _spacings(spacing, len(references))
         keys: list[str | int] = list(range(len(references))) if names is None else _texts(names)
-        for what, count in (("predictions", len(predictions)), ("spacings", len(spacings)), ("names", len(keys))):
-            if count != len(references):
-                raise InputError(f"the batch has {len(references)} references but {count} {what}")
+        regions = [self._plan.settings.finding.valid] * len(references)
+        if valid is not None:
+            regions = [self._without_lone_channel(one, always=True) for one in self._cases_of(valid, "valid regions")]
+        for what, items in {
+            "predictions": predictions,
+            "spacings": spacings,
+            "names": keys,
+            "valid regions": regions,
+        }.items():
+            if len(items) != len(references):
+                raise InputError(f"the batch has {len(references)} references but {len(items)} {what}")
         readings = {
             one: replace(self._plan.reading, spacing=one) if one else self._plan.reading for one in set(spacings)
         }
 
         def read(place: int) -> list[Pair]:
-            case = Case(str(place), references[place], (predictions[place],))
+            case = Case(str(place), references[place], (predictions[place],), regions[place])
             pairs = read_case(case, readings[spacings[place]], workers)[0]
             if isinstance(pairs, Exception):
                 raise pairs
@@ -103,7 +120,7 @@ class Accumulator:
 
         with Workers(self._plan.settings.running.workers or 1) as workers:
             if workers.cores > 1:
-                wait_for_devices([*references, *predictions])
+                wait_for_devices([*references, *predictions, *regions])
             pairs = [pair for own in workers.map(read, range(len(references))) for pair in own]
             batch = _Batch(score_pairs(pairs, self._plan, workers) if pairs else [], len(keys))
         self._store([(key, (batch, place)) for place, key in enumerate(keys)])
@@ -158,9 +175,9 @@ class Accumulator:
         cases = [batch[place] for place in range(len(batch))]  # a MetaTensor gives each its own affine
         return cases if batch.ndim == 3 else list(map(self._without_lone_channel, cases))
 
-    def _without_lone_channel(self, case: Any) -> Any:
+    def _without_lone_channel(self, case: Any, *, always: bool = False) -> Any:
         is_array = isinstance(case, np.ndarray) or package_of(case) == "torch"
-        if self._plan.reading.channels or not is_array or case.ndim < 3:
+        if (self._plan.reading.channels and not always) or not is_array or case.ndim < 3:
             return case
         if len(case) == 1:
             return case[0]

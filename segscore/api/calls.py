@@ -32,7 +32,7 @@ from segscore.scoring.batch import score_pairs
 from segscore.scoring.plan import Plan
 from segscore.scoring.run import Progress
 from segscore.table.scores import SPARE, ScoreTable
-from segscore.wording import option, with_keywords
+from segscore.wording import with_keywords
 
 _ONLY_DICE = {"metrics": ("dice",)}
 _PLAIN_DICE = Plan(make_settings(_ONLY_DICE))
@@ -70,7 +70,9 @@ def dice(reference: Any, prediction: Any, **options: Any) -> float:
     plan = (
         Plan(make_settings(parse_options(options, accepted.OF_DICE, "dice") | _ONLY_DICE)) if options else _PLAIN_DICE
     )
-    values = _score_case(single_case(reference, [prediction]), plan).values[0, 0, :SPARE].tolist()
+    values = (
+        _score_case(single_case(reference, [prediction], plan.settings.finding), plan).values[0, 0, :SPARE].tolist()
+    )
     defined = [value for value in values if not math.isnan(value)]
     return math.fsum(defined) / len(defined) if defined else math.nan
 
@@ -166,9 +168,8 @@ def _score(reference: Any, prediction: Any, given: jobs.Given) -> Scores:
         if len(report._table.cases) + len(report.failures) > 1:
             raise UsageError("the folders hold several cases; score them with score_dataset")
         return Scores(report._summary, report._originals)
-    for name in given.keys() & accepted.FINDING.keys() - {"missing", "images"}:
-        raise UsageError(f"{option(name)} is for folders")
-    plan, case = Plan(make_settings(given)), single_case(reference, [prediction])
+    plan = Plan(make_settings(given))
+    case = single_case(reference, [prediction], plan.settings.finding)
     summary = Summary(_score_case(case, plan), plan.settings.summarising)
     return Scores(summary, Originals.of([case], 1, plan.settings)[0])
 

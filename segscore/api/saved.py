@@ -7,8 +7,10 @@ from typing import Any
 
 from segscore.api.comparison import Comparison
 from segscore.api.report import OneModel, Report
+from segscore.cases.listed import find_listed
 from segscore.errors import InputError, NotFoundError, UsageError
 from segscore.loaders.sources import is_path
+from segscore.options.case_lists import ListedCase
 from segscore.options.models import Named
 from segscore.options.settings import SUMMARISING, check_summarising, parse_option
 from segscore.options.stages import Summarising
@@ -19,8 +21,8 @@ from segscore.results.summary import Summary
 from segscore.table.joining import check_alike, join, roster
 from segscore.table.opening import open_results
 from segscore.table.scores import ScoreTable
-from segscore.table.selecting import select_labels
-from segscore.wording import listing, option
+from segscore.table.selecting import select_cases, select_labels, with_metadata
+from segscore.wording import listing, natural_order, option
 
 Sourced = dict[str, dict[str, ScoreTable]]  # by model, and then by where each of its tables came from
 
@@ -64,7 +66,7 @@ def _table_of(result: OneModel) -> ScoreTable:
 
 
 def selected(tables: Sourced, given: Mapping[str, Any]) -> Sourced:
-    """Only the metrics and labels that were asked for."""
+    """Only the metrics, labels and cases that were asked for."""
     chosen: Sourced = {}
     for model, own in tables.items():
         for source, table in own.items():
@@ -76,6 +78,19 @@ def selected(tables: Sourced, given: Mapping[str, Any]) -> Sourced:
             except (NotFoundError, UsageError) as error:
                 raise UsageError(f"{source}: {error.message}") from None
             add_table(chosen, model, source, table)
+    return with_listed_cases(chosen, given["cases"]) if "cases" in given else chosen
+
+
+def with_listed_cases(tables: Sourced, listed: Sequence[ListedCase]) -> Sourced:
+    """Only the listed cases, with the list's metadata."""
+    chosen: Sourced = {}
+    for model, own in tables.items():
+        names = sorted({case for table in own.values() for case in roster(table)}, key=natural_order)
+        found = find_listed(listed, names, model)
+        for source, table in own.items():
+            if not roster(table).isdisjoint(found):
+                metadata = {name: case.metadata for name, case in found.items()}
+                add_table(chosen, model, source, with_metadata(select_cases(table, found), metadata))
     return chosen
 
 

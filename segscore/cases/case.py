@@ -24,6 +24,7 @@ class Case(NamedTuple):
     name: str
     reference: Any
     predictions: tuple[Any, ...]  # one per model; None is scored as empty, and SKIPPED not at all
+    valid: Any = None  # only its non-zero voxels count
     metadata: Mapping[str, str] = {}
 
     def with_paths(self, change: Callable[[str], str]) -> "Case":
@@ -34,16 +35,20 @@ class Case(NamedTuple):
                 return Structures({name: change(path) for name, path in source.items()})
             return change(os.fspath(source)) if is_path(source) else source
 
-        return self._replace(reference=changed(self.reference), predictions=tuple(map(changed, self.predictions)))
+        return self._replace(
+            reference=changed(self.reference),
+            predictions=tuple(map(changed, self.predictions)),
+            valid=changed(self.valid),
+        )
 
     @property
     def paths(self) -> list[str]:
-        return [os.fspath(source) for source in (self.reference, *self.predictions) if is_path(source)]
+        return [os.fspath(source) for source in (self.reference, *self.predictions, self.valid) if is_path(source)]
 
     @property
     def is_on_disk(self) -> bool:
         """Whether it can be read again later, with no array kept alive."""
-        sources = [source for source in (self.reference, *self.predictions) if source is not None]
+        sources = [source for source in (self.reference, *self.predictions, self.valid) if source is not None]
         return all(is_path(source) or isinstance(source, Structures) or source is SKIPPED for source in sources)
 
 
@@ -52,6 +57,7 @@ class Cases(NamedTuple):
     skipped: Sequence[Sequence[str]]  # for each model
     notes: Sequence[Sequence[str]]  # for each model
     folders: Sequence[str] = ()  # as they were given
+    metadata: Sequence[Mapping[str, Mapping[str, str]]] = ()  # for each model, what its own files say of each case
 
 
 def name_of(source: Any) -> str:

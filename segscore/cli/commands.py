@@ -93,13 +93,16 @@ def report(results: tuple[str, ...], **options: Any) -> None:
 
 
 @main.command()
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@settings_options(["threshold"])
-def inspect(files: tuple[str, ...], threshold: str | None) -> None:
-    """Show the grid, orientation, labels and volumes as read."""
-    from segscore.cli.job import inspect_files
+@click.argument("paths", nargs=-1, required=True, metavar="FILE... | REFERENCE PREDICTION")
+@settings_options(accepted.OF_INSPECTING)
+def inspect(paths: tuple[str, ...], **options: Any) -> None:
+    """Show how files are read, or how two folders pair.
 
-    inspect_files(files, threshold)
+    Nothing is scored.
+    """
+    from segscore.cli.inspection import inspect_paths
+
+    inspect_paths(paths, options)
 
 
 @main.command("confusion-matrix")

@@ -1,12 +1,63 @@
-"""A mask as it was read."""
+"""A mask as it was read, and two folders as they pair."""
 
 import math
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from segscore.api.calls import load
+from segscore.cases.case import Cases, Structures
+from segscore.cases.finding import list_cases
 from segscore.catalogue.metrics import METRICS
+from segscore.cli.console import show, tell
+from segscore.cli.job import FAILED, parse_typed
+from segscore.errors import InputError
 from segscore.masks.mask import Mask
+from segscore.options.settings import make_settings
 from segscore.render.document import Document, TextTable, cells, number
 from segscore.render.score_tables import MOST_LABELS
-from segscore.wording import counted
+from segscore.wording import counted, listing
+
+
+def inspect_paths(paths: Sequence[str], options: Mapping[str, Any]) -> None:
+    given = parse_typed(options)
+    if len(paths) == 2 and all(map(os.path.isdir, paths)):
+        settings = make_settings(given | {"missing": "skip"})
+        cases = list_cases(paths[0], paths[1:], settings.finding, settings.reading)
+        show(pairing_document(cases, paths))
+        return
+    status = 0
+    for place, path in enumerate(paths):
+        try:
+            document = inspection_document(load(path, threshold=given.get("threshold")))
+            show(["", *document] if place else document)
+        except InputError as error:
+            tell(f"Error: {error.message}")
+            status = FAILED
+    sys.exit(status)
+
+
+def pairing_document(cases: Cases, folders: Sequence[str]) -> Document:
+    def shown(source: Any, folder: str) -> str:
+        if isinstance(source, Structures):
+            return counted(len(source), "structure")
+        return os.path.relpath(source, folder) if isinstance(source, str) else "none"
+
+    metadata = [{**cases.metadata[0].get(case.name, {}), **case.metadata} for case in cases.cases]
+    columns = list(dict.fromkeys(column for row in metadata for column in row))
+    rows = [
+        cells(case.name, shown(case.reference, folders[0]), shown(case.predictions[0], folders[1]))
+        + cells(*(row.get(column, "") for column in columns))
+        for case, row in zip(cases.cases[:MOST_LABELS], metadata, strict=False)
+    ]
+    missing = cases.skipped[0]
+    title = f"{counted(len(cases.cases) - len(missing), 'case')} of {len(cases.cases):,} pair"
+    caption = f"The first {len(rows)}." if len(rows) < len(cases.cases) else ""
+    table = TextTable(
+        title, ["Case", "Reference", "Prediction", *columns], rows, caption, name_columns=3 + len(columns)
+    )
+    return [table, *([f"No prediction for {listing(missing, 20)}."] if missing else []), *cases.notes[0]]
 
 
 def inspection_document(mask: Mask) -> Document:

@@ -6,17 +6,15 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
 from segscore.api import jobs
 from segscore.api.base import Result, for_command_line
-from segscore.api.calls import load
 from segscore.api.report import Report
 from segscore.cli.console import emit, progress_bar, show, tell
-from segscore.cli.inspection import inspection_document
-from segscore.errors import InputError, SegscoreError, UsageError
+from segscore.errors import SegscoreError, UsageError
 from segscore.options.models import Named
 from segscore.options.settings import OPTIONS, parse_options
 from segscore.render.files import check_writable, format_of
@@ -26,14 +24,21 @@ FAILED, LIMIT_MISSED, INTERRUPTED = 1, 3, 130
 _TABLE_FORMATS = ("csv", "json", "markdown", "latex")
 
 
+def parse_typed(options: Mapping[str, Any]) -> dict[str, Any]:
+    typed = {name: value for name, value in options.items() if value not in (None, ())}
+    if "labels" in typed:
+        typed["labels"] = ",".join(typed["labels"])
+    return parse_options(typed, OPTIONS, "this command")
+
+
 class Job:
     def __init__(
         self, files: Sequence[Path], printed: str, quiet: bool, objects: Path | None = None, **options: Any
     ) -> None:
         self._files, self._printed, self._quiet, self._objects = files, printed, quiet, objects
-        typed = {name: value for name, value in options.items() if value not in (None, ())}
-        self._given = parse_options(typed, OPTIONS, "this command")
-        self._inputs = [value for value in typed.values() if isinstance(value, str) and os.path.isfile(value)]
+        self._given = parse_typed(options)
+        texts = [text for value in options.values() for text in (value if isinstance(value, tuple) else [value])]
+        self._inputs = [text for text in texts if text and os.path.isfile(text)]
         if objects:
             format_of(objects, _TABLE_FORMATS)
 
@@ -129,15 +134,3 @@ def _ending_gently() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, before)
-
-
-def inspect_files(files: Sequence[str], threshold: Any) -> None:
-    status = 0
-    for place, file in enumerate(files):
-        try:
-            document = inspection_document(load(file, threshold=threshold))
-            show(["", *document] if place else document)
-        except InputError as error:
-            tell(f"Error: {error.message}")
-            status = FAILED
-    sys.exit(status)

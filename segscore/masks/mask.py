@@ -110,7 +110,8 @@ class Mask:
     def relabelled(self, mapping: Mapping[int, int], **changes: Any) -> "Mask":
         """A copy with each value replaced. Values that the mapping lacks become 0."""
         lookup = Lookup.of({NO_DATA: NO_DATA, **mapping} if self.origin.has_no_data else mapping)
-        return replace(self, content=self.runs.with_values(lookup(self.runs.values)), **changes)
+        runs = self.runs
+        return replace(self, content=runs.with_values(lookup(runs.values)), **changes)
 
     def without(self, hidden: Runs) -> "Mask":
         """A copy with no data where `hidden` is not 0."""

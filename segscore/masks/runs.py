@@ -38,7 +38,10 @@ class Runs(NamedTuple):
     def with_values(self, values: Array) -> "Runs":
         """The same stretches with other values, equal neighbours joined."""
         last = np.append(values[1:] != values[:-1], True)
-        return Runs(self.ends[last], values[last].astype(np.int64, copy=False))
+        if last.all():
+            return Runs(self.ends, values.astype(np.int64, copy=False))
+        last = np.flatnonzero(last)  # taking is faster than masking
+        return Runs(self.ends.take(last), values.take(last).astype(np.int64, copy=False))
 
     def at(self, positions: Ints) -> Ints:
         return self.values[np.searchsorted(self.ends, positions, side="right")]

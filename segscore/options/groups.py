@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from segscore.errors import InputError
-from segscore.options.tables import TABLE_ENDINGS, read_rows
-from segscore.wording import listing
+from segscore.options.case_lists import HEADINGS, PATIENT
+from segscore.options.tables import TABLE_ENDINGS, below, headed_columns, read_rows
+from segscore.wording import comparable, listing, option
 
 Grouping = re.Pattern[str] | dict[str, str]
-_CASE_HEADINGS = ("case", "caseid", "casename", "file", "filename", "image", "scan", "slice")
-_GROUP_HEADINGS = ("group", "patient", "patientid", "subject", "subjectid")
+_HEADINGS = {"case": HEADINGS["case"], PATIENT: (*HEADINGS[PATIENT], "group")}
 
 
 def parse_grouping(value: Any) -> Grouping:
@@ -27,14 +27,20 @@ def parse_grouping(value: Any) -> Grouping:
 
 
 def _read_table(path: Path) -> dict[str, str]:
-    rows = [row for row in read_rows(path) if sum(map(bool, row.cells)) > 1]
+    rows = [row for row in read_rows(path) if len(row.filled) > 1]
     case_column, group_column = 0, 1
     for place, row in enumerate(rows):
-        headings = [re.sub(r"[\W_]", "", cell.lower()) for cell in row.cells]
-        cases = [headings.index(word) for word in _CASE_HEADINGS if word in headings]
-        groups = [headings.index(word) for word in _GROUP_HEADINGS if word in headings]
-        if cases and groups:
-            case_column, group_column, rows = cases[0], groups[0], rows[place + 1 :]
+        headed = headed_columns(row, _HEADINGS)
+        if "case" in headed and PATIENT not in headed:
+            other = next(row.cells[column] for column in row.filled if column != headed["case"][0])
+            raise InputError(
+                f"{path}: no column is headed patient, and `--group` makes each group one sample. For scores per "
+                f"{other}, give {option('cases', path)} {option('by', other)}"
+            )
+        if PATIENT in headed:
+            group_column = headed[PATIENT][0]
+            case_column = headed["case"][0] if "case" in headed else int(group_column == 0)
+            rows = below(rows, place)
             break
     else:
         if any(any(row.cells[2:]) for row in rows):
@@ -49,14 +55,17 @@ def _read_table(path: Path) -> dict[str, str]:
 
 def groups_of(cases: Iterable[str], grouping: Grouping) -> list[str]:
     """Each case's group: the pattern's first bracket or whole match, or the table's entry."""
+    found: dict[str, str | None] = {}
     if isinstance(grouping, dict):
-        # A table may name a case by its file.
-        table = {re.sub(r"(\.seg)?\.[A-Za-z]{3,4}(\.gz)?$", "", case): group for case, group in grouping.items()}
-        table = {case.casefold(): group for case, group in (table | grouping).items()}
-        found = {case: table.get(case.casefold()) or table.get(case.rpartition("#")[0].casefold()) for case in cases}
+        by_file = {re.sub(r"(\.seg)?\.[A-Za-z]{3,4}(\.gz)?$", "", case): group for case, group in grouping.items()}
+        table = {comparable(case): group for case, group in (by_file | grouping).items()}
+        for case in cases:
+            found[case] = table.get(comparable(case)) or table.get(comparable(case.rpartition("#")[0]))  # a frame
     else:
-        matches = {case: grouping.search(case) for case in cases}
-        found = {case: match and match[min(1, grouping.groups)] for case, match in matches.items()}
-    if ungrouped := [case for case, group in found.items() if not group]:
+        for case in cases:
+            match = grouping.search(case)
+            found[case] = match[min(1, grouping.groups)] if match else None
+    ungrouped = [case for case, group in found.items() if not group]
+    if ungrouped:
         raise InputError(f"`--group` gives no group for {listing(ungrouped)}")
     return [str(group) for group in found.values()]

@@ -133,8 +133,7 @@ def _from_lines(lines: Sequence[_Line]) -> LabelChoice:
     first = _first_value(lines) if lines and lines[0].value is None else 0
     for place, line in enumerate(lines):
         try:
-            # A spreadsheet may add decimals. Three zeros could be a thousand.
-            value = first + place if line.value is None else parsers.whole(re.sub(r"[.,]0{1,2}$", "", line.value))
+            value = first + place if line.value is None else _whole(line.value)
             if value in entries:
                 raise ValueError(f"the value {value} is listed twice")
             entries[value] = Entry(line.name or value, (value,))
@@ -144,6 +143,13 @@ def _from_lines(lines: Sequence[_Line]) -> LabelChoice:
         except ValueError as error:
             raise ValueError(f"line {line.number}: {error}") from None
     return _without_background(list(entries.values()), colours)
+
+
+def _whole(cell: str) -> int:
+    """A spreadsheet may add decimals or an exponent. Three zeros could be a thousand."""
+    if re.fullmatch(r"-?\d(\.\d+)?[eE]\+?0?\d", cell):
+        return parsers.whole(float(cell))
+    return parsers.whole(re.sub(r"[.,]0{1,2}$", "", cell))
 
 
 def _first_value(lines: Sequence[_Line]) -> int:

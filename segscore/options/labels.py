@@ -54,6 +54,11 @@ class LabelChoice:
                 found[name_key(key)] = members[0]
         return found
 
+    @cached_property
+    def name_by_value(self) -> dict[int, str]:
+        entries = [entry for entry in (*self.unpicked, *self.listed) if name_key(str(entry.key)) in self.value_by_name]
+        return {self.value_by_name[name_key(str(entry.key))]: str(entry.key) for entry in entries}
+
     def may_score(self, name: str) -> bool:
         """Whether a structure of this name has a part in any label."""
         if not self.listed:

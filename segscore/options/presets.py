@@ -4,7 +4,7 @@ import functools
 import tomllib
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from segscore.options.labels import parse_labels
 
@@ -36,3 +36,21 @@ def headline(name: str) -> dict[str, str]:
     if "headline" not in entry and "like" in entry:
         return headline(entry["like"])
     return dict(entry.get("headline", {}))
+
+
+class Numbering(NamedTuple):
+    """Another way in which a challenge's masks come."""
+
+    name: str = ""
+    values: frozenset[int] = frozenset()  # that give it away
+    map: str = ""
+    shift: str = ""  # the map for predictions that count from 0
+
+
+@functools.cache
+def other_numbering(name: str) -> Numbering:
+    entry = presets().get(name, {})
+    if "other" not in entry:
+        return other_numbering(entry["like"]) if "like" in entry else Numbering()
+    first, last = entry["other"]["values"]
+    return Numbering(**entry["other"] | {"values": frozenset(range(first, last + 1))})

@@ -21,11 +21,12 @@ OPTIONS |= READING | SCORING | FINDING | SUMMARISING | RUNNING
 # What each kind of call can use.
 OF_COMPARING = frozenset(OPTIONS)
 OF_A_DATASET = OF_COMPARING
-OF_A_PAIR = OF_A_DATASET - {"group", "scheduler"}
+OF_A_PAIR = OF_A_DATASET - {"group", "cases", "scheduler"}
 OF_COUNTING = frozenset({*FINDING, *READING, *RUNNING}) - {"images", "instances"}
-OF_DICE = frozenset({*READING, "absent", "workers"}) - {"missing"}
-OF_ACCUMULATING = OF_A_DATASET - {*FINDING, "scheduler"}
-OF_REOPENING = frozenset({*SUMMARISING, "metrics", "labels", "workers"})
+OF_DICE = frozenset({*READING, "absent", "valid", "workers"}) - {"missing"}
+OF_ACCUMULATING = OF_A_DATASET - {*FINDING, "scheduler"} | {"valid"}
+OF_INSPECTING = frozenset({*FINDING, "threshold", "preset", "reference_map", "prediction_map"}) - {"missing"}
+OF_REOPENING = frozenset({*SUMMARISING, "metrics", "labels", "cases", "workers"})
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,17 @@ class Settings:
         """Every choice that affects a case's numbers, in JSON's types."""
         found = {name: getattr(self.scoring, name) for name in SCORING}
         found |= {name: getattr(self.reading, name) for name in READING}
-        found |= {name: getattr(self.finding, name) for name in ("layout", "reference_glob", "prediction_glob")}
+        found["layout"], found["valid"] = self.finding.layout, None if self.finding.valid is None else True
+        for name, glob in (
+            ("reference_glob", self.finding.reference_glob),
+            ("prediction_glob", self.finding.prediction_glob),
+        ):
+            found[name] = glob and glob.text
+        for name, own in (
+            ("reference_map", self.reading.reference_map),
+            ("prediction_map", self.reading.prediction_map),
+        ):
+            found[name] = own and own.text
         found["metrics"] = list(self.scoring.metrics)
         found["labels"] = self.reading.labels.recorded()
         found["ignore"] = _recorded_ignore(self.reading)

@@ -4,13 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from segscore.catalogue.metrics import DEFAULTS, AnyMetric, find_metric
 from segscore.options import parsers
+from segscore.options.case_lists import ListedCase, parse_cases
 from segscore.options.declaring import declare, declare_choice
+from segscore.options.globs import Glob, parse_glob
 from segscore.options.groups import Grouping, parse_grouping
 from segscore.options.label_files import parse_labels_or_file
 from segscore.options.labels import PRESENT, LabelChoice
+from segscore.options.maps import LabelMap, parse_map
 from segscore.options.parsers import Gate
 from segscore.options.presets import presets
 
@@ -61,8 +65,24 @@ class Finding(_WithMissing):
     layout: str | None = declare_choice(
         FOLDERS, "cases|structures", "Each file is a case, or each subfolder is and its files are labels."
     )
-    reference_glob: str | None = declare(FOLDERS, "GLOB", str, "Take only these reference files, as in '*_seg.nii.gz'.")
-    prediction_glob: str | None = declare(FOLDERS, "GLOB", str, "Take only these prediction files.")
+    reference_glob: Glob | None = declare(
+        FOLDERS,
+        "GLOB",
+        parse_glob,
+        "Take only these reference files. {case} is the case's name, as in '{case}-seg.nii.gz', and any other "
+        "{column} is metadata.",
+    )
+    prediction_glob: Glob | None = declare(FOLDERS, "GLOB", parse_glob, "The same for the predictions.")
+    cases: tuple[ListedCase, ...] | None = declare(
+        FOLDERS,
+        "FILE",
+        parse_cases,
+        "The cases to score: a list of names, or a table with a case column, and perhaps reference, prediction, "
+        "patient and metadata.",
+    )
+    valid: Any = declare(
+        WHAT, "DIR|FILE", lambda masks: masks, "Masks that pair like predictions; only their non-zero voxels count."
+    )
     images: Path | None = declare(FOLDERS, "DIR", Path, "The scans to show under the HTML report's worst cases.")
 
 
@@ -75,8 +95,9 @@ class Reading(_WithPreset, _WithMissing, _WithInstances):
         "LABELS",
         parse_labels_or_file,
         "all (0 too), foreground (all as one), values as in 1,2,5-9, regions as in core=1+4,edema=2, "
-        "or a label file. By default, every non-zero value in either mask.",
+        "a label file, or some of its labels as in lut.txt:liver,spleen. By default, every non-zero value in either mask.",
         PRESENT,
+        repeatable=True,
     )
     ignore: tuple[int, ...] | None = declare(
         WHAT,
@@ -84,6 +105,17 @@ class Reading(_WithPreset, _WithMissing, _WithInstances):
         parsers.ignored_values,
         "Voxels with these values in the reference count nowhere, as in 255 or 3,250-255. Repeatable.",
         repeatable=True,
+    )
+    reference_map: LabelMap | None = declare(
+        READING,
+        "MAP",
+        parse_map,
+        "The references' own numbering: 5=1,1=2; *=0 for the rest; +1; names as in kidney_right=Kidney_R; "
+        "cityscapes; or that side's label file. Repeatable.",
+        repeatable=True,
+    )
+    prediction_map: LabelMap | None = declare(
+        READING, "MAP", parse_map, "The same for the predictions. Repeatable.", repeatable=True
     )
     spacing: tuple[float, ...] | None = declare(
         READING,

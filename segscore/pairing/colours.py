@@ -10,14 +10,17 @@ from collections.abc import Mapping
 from segscore.errors import InputError
 from segscore.loaders.pixels import GREY_STEP, colour_name
 from segscore.masks.mask import Mask
-from segscore.options.labels import SHARED_COLOUR
+from segscore.options.labels import SHARED_COLOUR, LabelChoice
+from segscore.options.maps import LabelMap
 from segscore.wording import listing, option
 
 _WHITE_ON_BLACK = [0xFFFFFF, 0]
 
 
-def resolve_colours(mask: Mask, other: Mask, table: Mapping[int, int], own_map: str | None) -> Mask:
-    """`table` takes colours to values. `own_map` names this side's map option, or is None if that was given."""
+def resolve_colours(mask: Mask, other: Mask, choice: LabelChoice, label_map: LabelMap | None, map_option: str) -> Mask:
+    """Colours are looked up in this side's label file, or else in that of `--labels`."""
+    table = label_map.file.colours if label_map and label_map.file else choice.colours
+    own_map = None if label_map else map_option  # a side that has a map has declared its reading
     if mask.origin.rgb:
         return mask if mask.origin.lossy and len(mask.values()) > 2 else _from_rgb(mask, other, table, own_map)
     if not mask.origin.palette or other.origin.rgb:
@@ -25,6 +28,16 @@ def resolve_colours(mask: Mask, other: Mask, table: Mapping[int, int], own_map: 
     if other.origin.palette:
         return _against_palette(mask, other, table)
     return _against_values(mask, other, own_map)
+
+
+def as_region(mask: Mask) -> Mask:
+    """A mask of which only black or 0 lies outside, whatever the order of its palette."""
+    if mask.origin.lossy:
+        return mask.relabelled({value: 1 for value in mask.values() if value > 127})
+    palette = _palette(mask)
+    if not palette or any(colour % GREY_STEP for colour in palette) or not any(palette):
+        return mask
+    return mask.relabelled({index: 1 for index, colour in enumerate(palette) if colour})
 
 
 def _from_rgb(mask: Mask, other: Mask, table: Mapping[int, int], own_map: str | None) -> Mask:

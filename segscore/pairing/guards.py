@@ -12,6 +12,7 @@ from segscore.errors import InputError
 from segscore.masks.mask import Mask
 from segscore.masks.runs import Runs, overlay
 from segscore.masks.turning import turn
+from segscore.options.presets import other_numbering
 from segscore.options.stages import Reading
 from segscore.pairing.label_set import WHITE
 from segscore.pairing.pair import Frame
@@ -57,11 +58,22 @@ def _foreign_values(seen: Seen, reading: Reading) -> None:
     """A preset would give wrong numbers for a reference that is numbered another way."""
     if not reading.labels.exhaustive:
         return
-    foreign = sorted(seen.reference - reading.labels.values - {0})
-    if foreign:
+    known = reading.labels.values | reading.ignored | {0}
+    other = other_numbering(reading.preset or "")
+    in_reference, in_prediction = seen.reference - known, seen.prediction - known
+    remedies = []
+    if in_reference and in_reference <= other.values and not reading.reference_map:
+        remedies.append(option("reference_map", other.map))
+    is_predicted_so = in_prediction and in_prediction <= other.values
+    if (is_predicted_so or (remedies and other.shift)) and not reading.prediction_map:
+        remedies.append(option("prediction_map", other.shift or other.map))
+    if in_reference or remedies:
+        mask, foreign = (seen.pair.reference, in_reference) if in_reference else (seen.pair.prediction, in_prediction)
+        remedy = (
+            f"give {' '.join(remedies)} if it is {other.name}" if remedies else "give `--reference-map` or `--labels`"
+        )
         raise InputError(
-            f"{seen.pair.reference.source}: it holds {listing(foreign)}, which {option('preset', reading.preset)} "
-            "does not have; renumber it, or give `--labels`"
+            f"{mask.source}: it holds {listing(sorted(foreign))}, which {option('preset', reading.preset)} does not have; {remedy}"
         )
 
 
@@ -135,9 +147,27 @@ def _unnamed_background(table: ScoreTable, traits: Sequence[Traits], reading: Re
         )
 
 
+def _counted_from_zero(table: ScoreTable, traits: Sequence[Traits], reading: Reading) -> None:
+    """Models for a preset whose classes begin at 1 often begin at 0."""
+    shift = other_numbering(reading.preset or "").shift if reading.labels.exhaustive else ""
+    if not shift or reading.prediction_map or not table.confusion:
+        return
+    records, values = table.confusion.records, np.array([one.value or 0 for one in table.classes])
+    steps = values[records["reference"]] - values[records["prediction"]]
+    if records["voxels"][steps == int(shift)].sum() > max(
+        2 * records["voxels"][steps == 0].sum(), records["voxels"].sum() / 5
+    ):
+        raise InputError(
+            f"the predictions mostly hold the class before the reference's, so they seem to count from 0. "
+            f"Give {option('prediction_map', shift)}"
+        )
+
+
 def _renumbered_labels(table: ScoreTable, traits: Sequence[Traits], reading: Reading) -> None:
     """Many labels that each match a predicted value well, but not their own."""
     if len(table.labels) < _MANY_LABELS or reading.labels.mode != "present" or reading.instances or not table.confusion:
+        return
+    if reading.prediction_map:
         return
     if np.count_nonzero((table.presence & MISSED).any(axis=0)) < _MANY_LABELS:  # in the references
         return
@@ -159,7 +189,7 @@ def _renumbered_labels(table: ScoreTable, traits: Sequence[Traits], reading: Rea
 
 
 _OF_A_PAIR = _soft_mask, _foreign_values, _transposed_array
-_OF_A_RUN = _void_values, _two_readings_of_255, _unnamed_background, _renumbered_labels
+_OF_A_RUN = _void_values, _two_readings_of_255, _unnamed_background, _counted_from_zero, _renumbered_labels
 
 
 def check_pair(seen: Seen, reading: Reading) -> None:

@@ -15,6 +15,8 @@ def match_names(reference: Mask, prediction: Mask, reading: Reading) -> tuple[Ma
     """Renumber both masks so that equal names have equal values. Also gives the names that `--missing skip` leaves out."""
     skipped: list[str] = []
     if (reference.names or prediction.names) and not reference.origin.rgb:
+        if not reference.names and prediction.origin.has_only_names:  # so that it is known which structures it lacks
+            reference = replace(reference, names=reading.labels.name_by_value)
         is_by_name = bool(reference.names and prediction.names)
         if is_by_name and (_share_a_name(reference, prediction) or reference.origin.has_only_names):
             reference, prediction, skipped = _by_names(reference, prediction, reading)
@@ -81,7 +83,7 @@ def _lacking_structures(reference: Mask, prediction: Mask, lacking: Mapping[int,
     """The scored structures that the prediction does not name follow `--missing`. In a Slicer file they are just missed."""
     if prediction.origin.named_by == "segments" or reading.labels.mode == "foreground":
         return []
-    held = set(reference.labels) if lacking and prediction.origin.named_by == "label file" else set(lacking)
+    held = set(reference.labels) if lacking and not reference.origin.has_only_names else set(lacking)
     names = [name for value, name in lacking.items() if value in held and reading.labels.may_score(name)]
     if names and reading.missing == "error":
         shared = [name for value, name in reference.names.items() if value not in lacking]

@@ -5,14 +5,15 @@ from typing import Any
 
 from segscore.cases.case import SKIPPED, Case, Structures
 from segscore.errors import DamagedError
-from segscore.loaders.request import Request
+from segscore.loaders.request import PLAIN, Request
 from segscore.loaders.sources import load_source
 from segscore.masks.mask import NO_DATA, Mask, Origin
 from segscore.masks.runs import Runs
 from segscore.options.stages import Reading
 from segscore.pairing.axes import read_axes, refuse_channels
-from segscore.pairing.colours import resolve_colours
+from segscore.pairing.colours import as_region, resolve_colours
 from segscore.pairing.geometry import on_one_grid
+from segscore.pairing.mapping import apply_map
 from segscore.pairing.names import match_names
 from segscore.pairing.pair import Pair, Shade, checksums_of, make_pair
 from segscore.pairing.soft import cut_prediction, cut_reference
@@ -22,22 +23,28 @@ from segscore.parallel import THREADED_BYTES, Workers, attempt
 
 def read_case(case: Case, reading: Reading, workers: Workers) -> list[list[Pair] | Exception]:
     """For each model, its pairs or why it has none. The reference is loaded once for all."""
-    sources = case.reference, *case.predictions
+    sources = [case.reference, *case.predictions]
+
+    def load(place: int) -> Any:
+        if place == len(sources):
+            return attempt(load_source, case.valid, PLAIN, "the valid region")
+        return attempt(_load, sources[place], place == 0, reading, workers)
+
     size = 0 if isinstance(case.reference, Mask) else getattr(case.reference, "nbytes", THREADED_BYTES)
-    reference, *predictions = workers.for_work(size, THREADED_BYTES).map(
-        lambda place: attempt(_load, sources[place], place == 0, reading, workers), range(len(sources))
-    )
+    loaded = workers.for_work(size, THREADED_BYTES).map(load, range(len(sources) + (case.valid is not None)))
+    reference, valid = loaded[0], None if case.valid is None else loaded[-1]
     outcomes: list[list[Pair] | Exception] = []
-    for prediction in predictions:
+    for prediction in loaded[1 : len(sources)]:
         notes: tuple[str, ...] = ()
         if isinstance(prediction, DamagedError) and reading.missing == "miss":
             notes, prediction = (f"Scored as empty: {prediction.message}.",), None
+        errors = [one for one in (reference, valid, prediction) if isinstance(one, Exception)]
         if prediction is SKIPPED:
             outcomes.append([])
-        elif isinstance(reference, Exception) or isinstance(prediction, Exception):
-            outcomes.append(reference if isinstance(reference, Exception) else prediction)
+        elif errors:
+            outcomes.append(errors[0])
         else:
-            outcomes.append(attempt(_read_frames, case.name, reference, prediction, reading, notes))
+            outcomes.append(attempt(_read_frames, case.name, reference, prediction, valid, reading, notes))
     return outcomes
 
 
@@ -50,21 +57,24 @@ def _load(source: Any, is_reference: bool, reading: Reading, workers: Workers) -
     return load_source(source, request, "the reference" if is_reference else "the prediction")
 
 
-def _read_frames(name: str, reference: Any, prediction: Any, reading: Reading, notes: tuple[str, ...]) -> list[Pair]:
+def _read_frames(
+    name: str, reference: Any, prediction: Any, valid: Mask | None, reading: Reading, notes: tuple[str, ...]
+) -> list[Pair]:
     """The first step, axes, can turn a case into several."""
     if reading.channels is None:
-        return read_pair(name, reference, prediction, reading, notes)
+        return read_pair(name, reference, prediction, valid, reading, notes)
     pairs = []
     for frame, masks in enumerate(read_axes(reference, prediction, reading)):
-        pairs += read_pair(f"{name}#{frame}" if reading.channels == "frames" else name, *masks, reading, notes)
+        pairs += read_pair(f"{name}#{frame}" if reading.channels == "frames" else name, *masks, valid, reading, notes)
     return pairs
 
 
 def read_pair(
-    name: str, reference: Mask, prediction: Mask | None, reading: Reading, notes: tuple[str, ...]
+    name: str, reference: Mask, prediction: Mask | None, valid: Mask | None, reading: Reading, notes: tuple[str, ...]
 ) -> list[Pair]:
     """One pair, and a second reading of it where only the whole run can tell which is right. None predicts nothing."""
-    checksums = checksums_of(reference, "")
+    checksums = checksums_of(reference, str(reading.reference_map.text) if reading.reference_map else "")
+    is_predicted = prediction is not None
     if prediction is None:
         prediction = _nothing_like(reference)
 
@@ -82,9 +92,11 @@ def read_pair(
 
     # Colours
     if reference.origin.kind == "picture" or prediction.origin.kind == "picture":
-        stored_reference, colours = reference, reading.labels.colours
-        reference = resolve_colours(reference, prediction, colours, "reference_map")
-        prediction = resolve_colours(prediction, stored_reference, colours, "prediction_map")
+        stored_reference = reference
+        reference = resolve_colours(reference, prediction, reading.labels, reading.reference_map, "reference_map")
+        prediction = resolve_colours(
+            prediction, stored_reference, reading.labels, reading.prediction_map, "prediction_map"
+        )
 
     # Threshold
     shade = Shade.PLAIN
@@ -95,13 +107,21 @@ def read_pair(
         if not prediction.origin.is_cut:
             prediction = cut_prediction(prediction, reading.threshold)
 
-    # Names
+    # Maps, and then names
+    if reading.reference_map:
+        reference = apply_map(reference, reading.reference_map, "reference_map")
+    if reading.prediction_map and is_predicted:
+        prediction = apply_map(prediction, reading.prediction_map, "prediction_map")
     reference, prediction, skipped = match_names(reference, prediction, reading)
 
     # Grid
+    if valid is not None:
+        reference, valid = on_one_grid(reference, as_region(valid), reading.geometry)
     reference, prediction = on_one_grid(reference, prediction, reading.geometry)
 
-    # What is ignored, and the labels, are settled from the counts of the values: see LabelSet.
+    # What is ignored. The values of `--ignore` are left out as they are counted, and the LabelSet follows from the rest.
+    if valid is not None:
+        reference = _within(reference, valid)
     pair = make_pair(name, reference, prediction, reading.spacing, checksums, notes, shade)
     if skipped:
         pair = pair._replace(skipped=tuple(skipped))
@@ -121,6 +141,13 @@ def _with_no_data(mask: Mask, value: int) -> Mask:
     if mask.origin.nodata is not None:
         mapping[mask.origin.nodata] = value
     return replace(mask.relabelled(mapping), origin=mask.origin._replace(nodata=None, has_no_data=value == NO_DATA))
+
+
+def _within(reference: Mask, valid: Mask) -> Mask:
+    if valid.shape != reference.shape:  # the prediction has extended the grid
+        valid = on_one_grid(reference, replace(valid, origin=valid.origin._replace(is_box=True)), "check")[1]
+    is_invalid = (valid.runs.values == 0) | (valid.runs.values == NO_DATA)
+    return reference.without(valid.runs.with_values(is_invalid))
 
 
 def _shade_of(prediction: Mask) -> Shade:

@@ -11,7 +11,8 @@ import tifffile
 from PIL import Image
 
 from segscore.arrays import Array
-from segscore.cases.folders import find_masks, match_names
+from segscore.cases.matching import match_names
+from segscore.cases.sides import folder_side
 from segscore.errors import InputError, import_extra
 from segscore.loaders import itk, nifti, nrrd
 from segscore.loaders.sources import READERS, mask_ending
@@ -24,7 +25,7 @@ from segscore.wording import comparable
 
 def find_scans(folder: Path, cases: Sequence[str]) -> dict[str, Path]:
     """Each case's scan. Of several whose names begin with the case's, as nnU-Net's channels do, the first."""
-    files = find_masks(folder, None, "--images")
+    files = folder_side(folder, None, "images").sources
     by_start: dict[str, str] = {}
     for name in files:
         key = comparable(name)

@@ -79,6 +79,8 @@ def _on_reading(table: ScoreTable) -> Iterator[str]:
     settings = table.settings
     if ignored := _ignored(table):
         yield f"Voxels with the value {ignored} in the reference were excluded"
+    if settings["valid"]:
+        yield "Only voxels inside each case's valid region were counted"
     if settings["threshold"] is not None:
         yield f"Soft masks were thresholded at {settings['threshold']:g}"
     if settings["geometry"] == "resample":

@@ -8,6 +8,7 @@ import numpy as np
 from segscore.arrays import Array, Floats, Ints
 from segscore.catalogue.metrics import AnyMetric
 from segscore.errors import IncompleteError
+from segscore.options.case_lists import PATIENT
 from segscore.options.groups import groups_of
 from segscore.options.stages import Summarising
 from segscore.results.averages import Average, mean_of, pooled, share_in_right_class
@@ -56,7 +57,10 @@ class Summary:
     def patients(self) -> list[str] | None:
         if self.summarising.group is not None:
             return groups_of(self.table.cases, self.summarising.group)
-        return list(self.table.metadata["patient"]) if "patient" in self.table.metadata else None
+        if PATIENT not in self.table.metadata:
+            return None
+        named = zip(self.table.cases, self.table.metadata[PATIENT], strict=True)
+        return [patient or f"\0{case}" for case, patient in named]  # a case with none is a patient of its own
 
     @cached_property
     def units(self) -> Ints:

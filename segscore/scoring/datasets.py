@@ -21,6 +21,7 @@ from segscore.scoring.run import Progress, Run
 from segscore.table.joining import concatenate
 from segscore.table.parts import CONFUSION, FACTS, OBJECTS, PerCase
 from segscore.table.scores import Gaps, ScoreTable
+from segscore.table.selecting import with_metadata
 from segscore.wording import natural_order, valid_text
 
 
@@ -35,13 +36,13 @@ def score_models(
 ) -> Scored:
     """Each model's table is what it would be if that model were scored alone."""
     settings = plan.settings
-    cases = list_cases(references, models, settings.finding)
+    cases = list_cases(references, models, settings.finding, settings.reading)
     if settings.summarising.group is not None:
         groups_of([case.name for case in cases.cases], settings.summarising.group)  # fail before the work
     if settings.finding.images and not settings.finding.images.is_dir():
         raise InputError(f"`--images`: {settings.finding.images} is not a folder")
 
-    wait_for_devices(source for case in cases.cases for source in (case.reference, *case.predictions))
+    wait_for_devices(source for case in cases.cases for source in (case.reference, *case.predictions, case.valid))
     run, interruption = Run(cases, plan, progress), None
     try:
         if executor is None and settings.running.scheduler is None:
@@ -102,9 +103,15 @@ def _table_of(run: Run, cases: Cases, model: int) -> ScoreTable:
     if notes:
         given = cases.folders or [path for case in cases.cases for path in case.paths]
         notes = [_without_parents(note, given) for note in notes]
+    table = with_metadata(table, _metadata(cases, model))
     return replace(
         table, gaps=Gaps(failures, (*cases.skipped[model], *table.gaps.skipped), tuple(unfinished)), notes=tuple(notes)
     )
+
+
+def _metadata(cases: Cases, model: int) -> dict[str, Mapping[str, str]]:
+    own = cases.metadata[model] if cases.metadata else {}
+    return {case.name: {**own.get(case.name, {}), **case.metadata} for case in cases.cases if own or case.metadata}
 
 
 def _without_parents(text: str, given: Sequence[str]) -> str:

@@ -17,6 +17,8 @@ from segscore.wording import listing, natural_order, option
 
 # These say which files were taken, or what is concluded from the numbers. All others must agree.
 _MAY_DIFFER = {
+    "reference_map",
+    "prediction_map",
     "reference_glob",
     "prediction_glob",
     "layout",

@@ -7,7 +7,7 @@ from typing import Any
 
 from segscore.errors import InputError
 from segscore.options.presets import preset_options, presets
-from segscore.options.settings import READING, SCORING, parse_option
+from segscore.options.settings import OPTIONS, READING, SCORING, parse_option
 from segscore.table.joining import mean_of_repeats
 from segscore.table.scores import ScoreTable
 from segscore.table.stored import FORMAT, Record, open_table, require
@@ -60,10 +60,11 @@ def _open_model(record: Record) -> ScoreTable:
 def _checked_settings(settings: dict[str, Any]) -> dict[str, Any]:
     """The settings, with what options that are newer than the file stood at."""
     for name in _ALWAYS_SAVED:
-        if settings[name] is not None and name != "preset":
+        if settings[name] is not None or OPTIONS[name].default is not None:
             parse_option(name, settings[name])
     require(isinstance(settings["metrics"], list), "its metrics are not a list")
     newer = {name: option.default for name, option in (READING | SCORING).items() if name not in settings}
+    newer["valid"] = settings.get("valid")
     if "average" not in settings and settings["preset"] in presets():
         newer["average"] = preset_options(settings["preset"]).get("average", "mean")
     return settings | newer

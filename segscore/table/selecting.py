@@ -1,6 +1,6 @@
 """Choose labels and cases of saved results, as if only those had been scored."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from segscore.errors import NotFoundError, UsageError
@@ -79,3 +79,12 @@ def select_cases(table: ScoreTable, wanted: Collection[str]) -> ScoreTable:
         tuple(case for case in table.gaps.unfinished if case in wanted),
     )
     return chosen.with_gaps(gaps)
+
+
+def with_metadata(table: ScoreTable, by_case: Mapping[str, Mapping[str, str]]) -> ScoreTable:
+    """A table with further columns. A frame, named case#3, has those of its case."""
+    rows = [by_case.get(case) or by_case.get(case.rpartition("#")[0], {}) for case in table.cases] if by_case else []
+    metadata = dict(table.metadata)
+    for name in dict.fromkeys(name for row in rows for name in row):
+        metadata[name] = tuple(row.get(name, "") for row in rows)
+    return replace(table, metadata=metadata, repeats=tuple(with_metadata(repeat, by_case) for repeat in table.repeats))
