@@ -1,6 +1,7 @@
 from .api.accumulator import Accumulator
 from .api.calls import classification_report, compare, confusion_matrix, dice, load, load_results, score, score_dataset
 from .api.comparison import Comparison
+from .api.publishing import PaperTable
 from .api.report import Report, Scores
 from .api.tables import ClassificationReport, ConfusionMatrix, ObjectTable
 from .errors import (
@@ -27,6 +28,7 @@ __all__ = [
     "NotFoundError",
     "ObjectTable",
     "OutputError",
+    "PaperTable",
     "Report",
     "Scores",
     "SegscoreError",

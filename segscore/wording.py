@@ -86,3 +86,13 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
 def valid_text(text: str) -> str:
     """Spell out the bytes of a file's name that are not UTF-8, which no output could hold."""
     return text.encode(errors="backslashreplace").decode()
+
+
+def wrapped(text: str, letters: int) -> list[str]:
+    """Lines of at most that many letters, broken after a space, _, - or / where there is one."""
+    lines = [""]
+    for word in re.findall(rf"[^\s_/-]{{1,{letters}}}[\s_/-]{{0,2}}|[\s_/-]", text):
+        if lines[-1] and len((lines[-1] + word).rstrip()) > letters:
+            lines.append("")
+        lines[-1] += word
+    return [line.strip() for line in lines]

@@ -148,6 +148,15 @@ class Accumulator:
         pieces = [_renamed(piece, names) for batch, names in batches.values() for piece in batch.pieces]
         return Report(Summary(gather(pieces, places, self._plan), self._plan.settings.summarising))
 
+    def compute(self) -> dict[str, float]:
+        """The averages for a logger: each metric's overall value as ``dice``, and each label's as ``dice/liver``."""
+        summary, found = self.report()._summary, {}
+        for metric in summary.table.metrics:
+            found[metric.name] = summary.overall(metric)
+            for key, value in zip(summary.table.keys, summary.per_label(metric).tolist(), strict=True):
+                found[f"{metric.name}/{key}"] = value
+        return found
+
     def _store(self, entries: list[tuple[str | int, tuple[_Batch, int]]]) -> None:
         with _LOCK:
             added: dict[str | int, tuple[_Batch, int]] = {}

@@ -1,9 +1,10 @@
 """The result of comparing models."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
-from segscore.api.base import Result
+from segscore.api.publishing import Publishable, Shown
 from segscore.api.report import Report
 from segscore.api.tables import ObjectTable
 from segscore.errors import NotFoundError
@@ -14,13 +15,15 @@ from segscore.render.document import Document
 from segscore.render.methods import methods
 from segscore.render.records import comparison_record
 from segscore.render.rows import Rows, object_rows, score_rows, stacked_by
+from segscore.render.units import readable_contest
 from segscore.results.contest import Contest
+from segscore.results.gates import worse_than_baseline
 from segscore.results.notes import by_model
 from segscore.results.verdicts import verdict
 from segscore.wording import listing
 
 
-class Comparison(Result):
+class Comparison(Publishable):
     """Several models on the same cases.
 
     If a case failed for any model, `ranking`, `pairs` and `verdicts` are empty unless ``missing`` says what to do.
@@ -33,7 +36,7 @@ class Comparison(Result):
 
     def __init__(self, contest: Contest, originals: Mapping[str, Originals | None]) -> None:
         self._contest, self._originals = contest, originals
-        self.models = {name: Report(summary, originals[name]) for name, summary in contest.own.items()}
+        self.models = {name: Report(summary, originals[name], name) for name, summary in contest.own.items()}
 
     def __getitem__(self, model: str) -> Report:
         if model not in self.models:
@@ -61,6 +64,11 @@ class Comparison(Result):
         return self._contest.ranking
 
     @property
+    def overall_ranking(self) -> list[dict[str, Any]]:
+        """The models from best to worst by the mean of their ranks over the metrics."""
+        return self._contest.overall_ranking
+
+    @property
     def pairs(self) -> list[dict[str, Any]]:
         """The paired tests, for each pair of models, metric and label (None for the per-image mean).
 
@@ -78,7 +86,8 @@ class Comparison(Result):
     @property
     def missed_limits(self) -> list[str]:
         """A sentence for each limit that a model does not meet."""
-        return [f"{model}: {missed}" for model, report in self.models.items() for missed in report.missed_limits]
+        own = [f"{model}: {missed}" for model, report in self.models.items() for missed in report.missed_limits]
+        return own + worse_than_baseline(self._contest)
 
     def objects(self) -> ObjectTable:
         """A row per model and object on either side. Needs `instances`."""
@@ -86,8 +95,15 @@ class Comparison(Result):
             stacked_by("model", {name: object_rows(one.table) for name, one in self._contest.own.items()})
         )
 
+    @cached_property
+    def _readable(self) -> Contest:
+        return readable_contest(self._contest)
+
+    def _shown(self) -> Shown:
+        return self._readable.shared, self._readable
+
     def _document(self, *, in_full: bool = False) -> Document:
-        document = comparison_document(self._contest, in_full=in_full)
+        document = comparison_document(self._readable, in_full=in_full)
         return [*document, methods(self._contest.first, self._contest)] if in_full else document
 
     def _failures(self) -> list[str]:
@@ -109,5 +125,5 @@ class Comparison(Result):
         from segscore.pictures.worst import draw_worst  # these import matplotlib
         from segscore.render.html.page import comparison_page
 
-        gallery = draw_worst(self._contest.shared, self._originals)
-        return [comparison_page(self._contest, gallery, [*self._failures(), *self._notes()])]
+        gallery = draw_worst(self._readable.shared, self._originals)
+        return [comparison_page(self._readable, gallery, [*self._failures(), *self._notes()])]

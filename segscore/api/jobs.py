@@ -6,7 +6,16 @@ from typing import Any, NamedTuple
 
 from segscore.api.comparison import Comparison
 from segscore.api.report import Report
-from segscore.api.saved import Sourced, add_table, is_result, make_result, open_all, saved_summarising, selected
+from segscore.api.saved import (
+    Sourced,
+    add_table,
+    check_baseline,
+    is_result,
+    make_result,
+    open_all,
+    saved_summarising,
+    selected,
+)
 from segscore.errors import InputError, UsageError
 from segscore.loaders.sources import is_path
 from segscore.options.labels import LabelChoice
@@ -65,6 +74,7 @@ def compare_models(
         first_saved = next(iter(next(iter(saved.values())).values()))
         given = {**given, "metrics": tuple(first_saved.settings["metrics"])}
     settings = make_settings(given)
+    check_baseline(settings.summarising, {*saved, *tables})
     tables |= selected(saved, given)
     scored = score_models(reference, [entry.source for entry in to_score], Plan(settings), executor, progress)
     originals = {}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from segscore.api.base import Result
+from segscore.api.publishing import Publishable, Shown
 from segscore.api.tables import ClassificationReport, ConfusionMatrix, ObjectTable
 from segscore.catalogue.metrics import ALIASES
 from segscore.errors import NotFoundError
@@ -16,9 +16,10 @@ from segscore.pictures.originals import Originals
 from segscore.render.document import Document
 from segscore.render.methods import methods
 from segscore.render.nnunet import nnunet_summary
-from segscore.render.records import json_pieces, score_record, summary_record
+from segscore.render.records import json_pieces, score_record, subgroups_record, summary_record
 from segscore.render.rows import Rows, object_rows, score_rows, value_columns
 from segscore.render.score_tables import score_document
+from segscore.render.units import readable
 from segscore.results.confusion import confusion
 from segscore.results.gates import missed_limits
 from segscore.results.notes import failure_messages, notes
@@ -27,11 +28,18 @@ from segscore.table.scores import Gaps, ScoreTable
 from segscore.wording import listing, with_keywords
 
 
-class OneModel(Result):
+class OneModel(Publishable):
     """What a report and a single case's scores share."""
 
-    def __init__(self, summary: Summary, originals: Originals | None = None) -> None:
-        self._summary, self._originals = summary, originals
+    def __init__(self, summary: Summary, originals: Originals | None = None, name: str = "") -> None:
+        self._summary, self._originals, self._name = summary, originals, name
+
+    @cached_property
+    def _readable(self) -> Summary:
+        return readable(self._summary)
+
+    def _shown(self) -> Shown:
+        return {self._name: self._readable}, None
 
     @property
     def _table(self) -> ScoreTable:
@@ -95,7 +103,7 @@ class OneModel(Result):
         return float(self._summary.per_label(metric, kind)[self._table.column(label)])
 
     def _document(self, *, in_full: bool = False) -> Document:
-        document = score_document(self._summary)
+        document = score_document(self._readable)
         return [*document, methods(self._summary)] if in_full else document
 
     def _failures(self) -> list[str]:
@@ -115,8 +123,8 @@ class OneModel(Result):
             from segscore.pictures.worst import draw_worst  # these import matplotlib
             from segscore.render.html.page import score_page
 
-            gallery = draw_worst({"": self._summary}, {"": self._originals})
-            return [score_page(self._summary, gallery, [*self._failures(), *self._notes()])]
+            gallery = draw_worst({"": self._readable}, {"": self._originals})
+            return [score_page(self._readable, gallery, [*self._failures(), *self._notes()])]
         if format == "nnunet":
             return [nnunet_summary(self._summary, self._originals.files() if self._originals else {})]
         return super()._pieces(format)
@@ -211,6 +219,11 @@ class Report(OneModel):
     def summary(self) -> dict[str, Any]:
         """The statistics per label and overall, as in the JSON output."""
         return dict(json.loads("".join(json_pieces(summary_record(self._summary)))))
+
+    @property
+    def subgroups(self) -> dict[str, Any]:
+        """For each column of `by`, a `summary` of each of its values."""
+        return dict(json.loads("".join(json_pieces(subgroups_record(self._summary)))))
 
     def pooled(self, metric: str, label: Key | None = None) -> float:
         """A metric's formula on the counts of all cases together.

@@ -1,7 +1,7 @@
 """Results that were saved, or are already at hand, in place of masks."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from segscore.api.report import OneModel, Report
 from segscore.cases.listed import find_listed
 from segscore.errors import InputError, NotFoundError, UsageError
 from segscore.loaders.sources import is_path
-from segscore.options.case_lists import ListedCase
+from segscore.options.case_lists import ListedCase, metadata_column
 from segscore.options.models import Named
 from segscore.options.settings import SUMMARISING, check_summarising, parse_option
 from segscore.options.stages import Summarising
@@ -22,7 +22,7 @@ from segscore.table.joining import check_alike, join, roster
 from segscore.table.opening import open_results
 from segscore.table.scores import ScoreTable
 from segscore.table.selecting import select_cases, select_labels, with_metadata
-from segscore.wording import listing, natural_order, option
+from segscore.wording import listing, natural_order, option, suggestion
 
 Sourced = dict[str, dict[str, ScoreTable]]  # by model, and then by where each of its tables came from
 
@@ -52,7 +52,7 @@ def add_table(tables: Sourced, model: str, source: str, table: ScoreTable) -> No
 
 def _tables_in(source: Any) -> dict[str, ScoreTable]:
     if isinstance(source, Comparison):
-        return {name: _table_of(report) for name, report in source.models.items()}
+        return {name: _table_of(report, in_contest=True) for name, report in source.models.items()}
     if isinstance(source, OneModel):
         return {"": _table_of(source)}
     if not is_path(source):
@@ -60,9 +60,9 @@ def _tables_in(source: Any) -> dict[str, ScoreTable]:
     return open_results(source)
 
 
-def _table_of(result: OneModel) -> ScoreTable:
+def _table_of(result: OneModel, *, in_contest: bool = False) -> ScoreTable:
     """With how it was summarised, as a saved file has it."""
-    return replace(result._table, settings=settings_record(result._summary))
+    return replace(result._table, settings=settings_record(result._summary, in_contest=in_contest))
 
 
 def selected(tables: Sourced, given: Mapping[str, Any]) -> Sourced:
@@ -104,17 +104,29 @@ def saved_summarising(tables: Sourced, given: Mapping[str, Any]) -> Summarising:
     with_gaps = {table.settings["missing"] for table in every_table if not table.is_complete} or saved_missing
     chosen.setdefault("missing", with_gaps.pop() if len(with_gaps) == 1 else "error")
     for name in SUMMARISING.keys() - chosen.keys():
-        saved = _agreed(name, [table.settings.get(name, SUMMARISING[name].default) for table in every_table])
+        saved = _agreed(name, [table.settings[name] for table in every_table if name in table.settings] or [None])
         if saved:
             chosen[name] = parse_option(name, saved)
+    for name in given.keys() & {"baseline", "rank", "fail_worse"} if len(tables) == 1 else ():
+        raise UsageError(f"{option(name)} needs two or more models")
     summarising = Summarising(**chosen)
+    check_baseline(summarising, tables)
     check_summarising(summarising, every_table[0].settings["metrics"], given)
     return summarising
+
+
+def check_baseline(summarising: Summarising, models: Collection[str]) -> None:
+    if summarising.baseline is not None and summarising.baseline not in models:
+        raise UsageError(
+            f"`--baseline`: there is no model {summarising.baseline}{suggestion(summarising.baseline, models)}"
+        )
 
 
 def _agreed(name: str, values: list[Any]) -> Any:
     if all(isinstance(value, Mapping) for value in values):  # each part knows the patients of its own cases
         return {case: patient for value in values for case, patient in value.items()}
+    if name == "by":  # it changes no number
+        return [column for column in values[0] or () if all(column in value for value in values)]
     if any(value != values[0] for value in values):
         raise InputError(f"the results differ in {option(name)}; give the one to use")
     return values[0]
@@ -126,9 +138,13 @@ def make_result(
     joined = {model: join(own) for model, own in tables.items()}
     # Pictures would show only one of a model's repeats.
     kept = {model: originals.get(model) if len(own) == 1 else None for model, own in tables.items()}
+    for column in summarising.by:
+        for table in joined.values():
+            if table.cases:
+                metadata_column(column, table.metadata)
     if len(joined) == 1:
         model = next(iter(joined))
-        return Report(Summary(joined[model], summarising), kept[model])
+        return Report(Summary(joined[model], summarising), kept[model], model)
     check_alike(joined)
     _check_same_cases(joined, summarising)
     metrics = next(iter(joined.values())).settings["metrics"]

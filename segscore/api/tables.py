@@ -1,7 +1,7 @@
 """Results that are one table: the confusion matrix, the classification report and the objects."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from segscore.render.rows import Rows
 from segscore.render.score_tables import classification_table, confusion_table
 from segscore.results.confusion import Confusion, classification
 from segscore.wording import counted
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _SHOWN_OBJECTS = 20
 
@@ -28,6 +31,13 @@ class ConfusionMatrix(Result):
 
     def __getitem__(self, index: Any) -> Any:
         return self.counts[index]
+
+    def plot(self) -> "Figure":
+        """The matrix as a matplotlib figure, each row as shares of its reference class."""
+        from segscore.render.figures import canvas, comparisons  # matplotlib is slow to import
+
+        with canvas.style():
+            return comparisons.confusion_maps({"": self._matrix})
 
     def _document(self, *, in_full: bool = False) -> Document:
         return [confusion_table(self._matrix)]

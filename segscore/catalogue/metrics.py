@@ -35,7 +35,9 @@ class Metric(Generic[Intermediate]):
     if_one_sided: float = 0.0  # where the formula gives no value for a label in only one mask
     is_penalised: bool = False  # a label in only one mask gets the empty distance
     has_tolerance: bool = False  # its value depends on a length
-    needs_tolerance: bool = False  # and that length is the run's, which has no default
+    tolerance: float | None = None  # its own length; None for the run's
+    needs_tolerance: bool = False  # the run must then give one
+    in_prose: str = ""  # for a methods section, where the title is not enough
     is_of_all_classes: bool = False  # per image and overall, it is the share of voxels in the right class
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -88,23 +90,35 @@ def _surface_dice(distances: Distances, tolerance: float | None) -> Floats:
 
 def _percentile(name: str, percent: float) -> Metric[Distances]:
     definition = f"the {percent:g}th percentile of the surface distances"
+    in_prose = f"the {percent:g}th percentile of the Hausdorff distance"
     return Metric(
-        name, name.upper(), definition, "distance", LOWER, Distances, lambda d: d.percentile(percent), is_penalised=True
+        name,
+        name.upper(),
+        definition,
+        "distance",
+        LOWER,
+        Distances,
+        lambda d: d.percentile(percent),
+        is_penalised=True,
+        in_prose=in_prose,
     )
 
 
 # fmt: off
 _OF_COUNTS: list[Metric[Counts]] = [
-    Metric("dice", "Dice", "2 TP / (2 TP + FP + FN)", "ratio", HIGHER, Counts, dice),
+    Metric("dice", "Dice", "2 TP / (2 TP + FP + FN)", "ratio", HIGHER, Counts, dice,
+           in_prose="the Dice similarity coefficient"),
     Metric("f1", "F1", "the same as Dice", "ratio", HIGHER, Counts, dice),
-    Metric("iou", "IoU", "TP / (TP + FP + FN)", "ratio", HIGHER, Counts, lambda c: c.tp / (c.tp + c.fp + c.fn)),
+    Metric("iou", "IoU", "TP / (TP + FP + FN)", "ratio", HIGHER, Counts, lambda c: c.tp / (c.tp + c.fp + c.fn),
+           in_prose="the intersection over union"),
     Metric("precision", "Precision", "TP / (TP + FP)", "ratio", HIGHER, Counts, lambda c: c.tp / (c.tp + c.fp)),
     Metric("recall", "Recall", "TP / (TP + FN)", "ratio", HIGHER, Counts, lambda c: c.tp / (c.tp + c.fn)),
     Metric("specificity", "Specificity", "TN / (TN + FP)", "ratio", HIGHER, Counts, lambda c: c.tn / (c.tn + c.fp)),
     Metric("accuracy", "Accuracy", "(TP + TN) / all voxels", "ratio", HIGHER, Counts,
            lambda c: (c.tp + c.tn) / (c.tp + c.fp + c.fn + c.tn), is_of_all_classes=True),
     Metric("mcc", "MCC", "(TP TN − FP FN) / √((TP + FP)(TP + FN)(TN + FP)(TN + FN))", "ratio", HIGHER, Counts,
-           _mcc, worst=-1.0),
+           _mcc, in_prose="Matthews' correlation coefficient",
+           worst=-1.0),
     Metric("tp", "TP", "voxels in both masks", "count", HIGHER, Counts, lambda c: c.tp),
     Metric("fp", "FP", "voxels in the prediction only", "count", LOWER, Counts, lambda c: c.fp),
     Metric("fn", "FN", "voxels in the reference only", "count", LOWER, Counts, lambda c: c.fn),
@@ -120,14 +134,18 @@ _OF_COUNTS: list[Metric[Counts]] = [
 
 _OF_DISTANCES: list[Metric[Distances]] = [
     Metric("hd", "HD", "the largest surface distance", "distance", LOWER, Distances,
-           lambda d: d.largest.max(axis=0), is_penalised=True),
+           lambda d: d.largest.max(axis=0), in_prose="the Hausdorff distance",
+           is_penalised=True),
     _percentile("hd95", 95),
     Metric("assd", "ASSD", "the mean distance over both surfaces together", "distance", LOWER, Distances,
-           lambda d: d.moment.sum(axis=0) / d.area.sum(axis=0), is_penalised=True),
+           lambda d: d.moment.sum(axis=0) / d.area.sum(axis=0), in_prose="the average symmetric surface distance",
+           is_penalised=True),
     Metric("masd", "MASD", "the mean of the two directed mean distances", "distance", LOWER, Distances,
-           lambda d: (d.moment / d.area).mean(axis=0), is_penalised=True),
+           lambda d: (d.moment / d.area).mean(axis=0), in_prose="the mean average surface distance",
+           is_penalised=True),
     Metric("nsd", "NSD", "the share of both surfaces within the tolerance", "ratio", HIGHER, Distances,
-           lambda d: _surface_dice(d, None), has_tolerance=True, needs_tolerance=True),
+           lambda d: _surface_dice(d, None), in_prose="the normalised surface Dice",
+           has_tolerance=True, needs_tolerance=True),
 ]
 
 _OF_SHAPES: list[AnyMetric] = [
@@ -145,9 +163,10 @@ _OF_MATCHES: list[Metric[Matches]] = [
            Matches, lambda m: Fraction(m.tp, m.tp + m.fn)),
     Metric("instance_f1", "Object F1", "2 TP / (2 TP + FP + FN) of objects", "ratio", HIGHER, Matches,
            lambda m: Fraction(2 * m.tp, 2 * m.tp + m.fp + m.fn)),
-    Metric("sq", "SQ", "the mean IoU of the matches", "ratio", HIGHER, Matches, lambda m: Fraction(m.total_iou, m.tp)),
+    Metric("sq", "SQ", "the mean IoU of the matches", "ratio", HIGHER, Matches, lambda m: Fraction(m.total_iou, m.tp),
+           in_prose="segmentation quality"),
     Metric("pq", "PQ", "SQ × object F1", "ratio", HIGHER, Matches,
-           lambda m: Fraction(m.total_iou, m.tp + (m.fp + m.fn) / 2)),
+           lambda m: Fraction(m.total_iou, m.tp + (m.fp + m.fn) / 2), in_prose="panoptic quality"),
 ]
 
 _OF_LESIONS: list[Metric[Lesions]] = [

@@ -4,10 +4,11 @@ from typing import Any
 
 import click
 
-from segscore.cli.declarations import SectionCommand, output_options, settings_options
+from segscore.cli.declarations import SectionCommand, figure_options, output_options, paper_options, settings_options
 from segscore.errors import SegscoreError, UsageError
 from segscore.options import settings as accepted
 from segscore.options.models import named_models
+from segscore.options.styles import TableStyle
 from segscore.version import __version__
 
 
@@ -90,6 +91,39 @@ def report(results: tuple[str, ...], **options: Any) -> None:
     from segscore.cli.job import Job
 
     Job(**options).report(sources)
+
+
+@main.command()
+@click.argument("results", nargs=-1, required=True, metavar="[NAME=]RESULTS.json...")
+@paper_options()
+@settings_options(accepted.OF_PUBLISHING)
+def table(
+    results: tuple[str, ...], percent: bool, decimals: int | None, spread: str | None, transpose: bool, **options: Any
+) -> None:
+    """Make one table for a paper from saved results.
+
+    Models are in rows, and each metric's labels and their mean in columns. The best value is bold, and * marks an
+    adjusted p below 0.05 against --baseline.
+    """
+    sources, style = named_models(results), TableStyle(percent, decimals, spread, transpose)
+    from segscore.cli.job import Job
+
+    Job(**options).paper_table(sources, style)
+
+
+@main.command()
+@click.argument("results", nargs=-1, required=True, metavar="[NAME=]RESULTS.json...")
+@figure_options()
+@settings_options(accepted.OF_PLOTTING)
+def plot(results: tuple[str, ...], kind: str, **options: Any) -> None:
+    """Make one figure for a paper from saved results.
+
+    It shows the first ratio, or a panel for each of --metrics.
+    """
+    sources = named_models(results)
+    from segscore.cli.job import Job
+
+    Job(printed="", **options).figure(sources, kind)
 
 
 @main.command()

@@ -9,10 +9,13 @@ import click
 from segscore.catalogue.metrics import FAMILIES, METRICS
 from segscore.options.settings import OPTIONS
 from segscore.options.stages import SECTIONS
+from segscore.options.styles import PLOTS, SPREADS
 from segscore.wording import flag
 
 OUTPUT = "Output"
 Decorator = Callable[[Any], Any]
+_PATH = click.Path(path_type=Path)
+_QUIET = click.option("-q", "--quiet", is_flag=True, help="No progress bar and no notes.")
 
 
 class SectionOption(click.Option):
@@ -61,23 +64,57 @@ def settings_options(accepted: Collection[str]) -> Decorator:
     return _all(*decorators)
 
 
-def output_options(*formats: str, objects: bool = False) -> Decorator:
-    path = click.Path(path_type=Path)
-    endings = ".csv, .json, .html, .md or .tex" if objects else ".csv, .json, .md or .tex"
-    table_of_objects = click.option(
-        "--objects", type=path, metavar="FILE", help="Write a row per object, as .csv or .json."
+def _files(text: str, *, required: bool = False) -> Decorator:
+    return click.option(
+        "-o",
+        "--output",
+        "files",
+        type=_PATH,
+        multiple=True,
+        required=required,
+        metavar="FILE",
+        help=f"Write {text}. Repeatable.",
     )
+
+
+def _printed(*formats: str) -> Decorator:
+    choices = click.Choice(["table", "csv", *formats])
+    return click.option("--format", "printed", type=choices, default="table", help="What goes to standard output.")
+
+
+def output_options(*formats: str, objects: bool = False) -> Decorator:
+    decorators = [_files(".csv, .json, .html, .md or .tex" if objects else ".csv, .json, .md or .tex")]
+    decorators.append(_printed("json", "markdown", "latex", *formats))
+    if objects:
+        decorators.append(
+            click.option("--objects", type=_PATH, metavar="FILE", help="Write a row per object, as .csv or .json.")
+        )
+    return _all(*decorators, _QUIET)
+
+
+def paper_options() -> Decorator:
     return _all(
+        _files(".tex, .md or .csv"),
+        _printed("markdown", "latex"),
+        click.option("--percent", is_flag=True, help="Show ratios as percentages."),
         click.option(
-            "-o", "--output", "files", type=path, multiple=True, metavar="FILE", help=f"Write {endings}. Repeatable."
+            "--decimals",
+            type=int,
+            metavar="N",
+            help="By default 3 for ratios, 1 for percentages and counts, and else 2.",
         ),
         click.option(
-            "--format",
-            "printed",
-            type=click.Choice(["table", "csv", "json", "markdown", *formats]),
-            default="table",
-            help="What goes to standard output.",
+            "--spread", type=click.Choice(SPREADS), help="By default sd. iqr shows the median in place of the mean."
         ),
-        *[table_of_objects] * objects,
-        click.option("-q", "--quiet", is_flag=True, help="No progress bar and no notes."),
+        click.option("--transpose", is_flag=True, help="Put the models in columns."),
+        _QUIET,
+    )
+
+
+def figure_options() -> Decorator:
+    text = "Cases per label, paired differences, rank stability, score against size, Bland–Altman plots of volumes, the confusion matrix, or objects found by size."
+    return _all(
+        _files(".pdf, .svg or .png", required=True),
+        click.option("--kind", type=click.Choice(PLOTS), default=PLOTS[0], help=text),
+        _QUIET,
     )

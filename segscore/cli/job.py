@@ -1,6 +1,7 @@
 """What a command does: check its outputs, score, write, and choose the exit status."""
 
 import contextlib
+import functools
 import os
 import signal
 import sys
@@ -17,7 +18,8 @@ from segscore.cli.console import emit, progress_bar, show, tell
 from segscore.errors import SegscoreError, UsageError
 from segscore.options.models import Named
 from segscore.options.settings import OPTIONS, parse_options
-from segscore.render.files import check_writable, format_of
+from segscore.options.styles import TableStyle
+from segscore.render.files import check_writable, format_of, write_whole
 from segscore.scoring.run import Progress
 
 FAILED, LIMIT_MISSED, INTERRUPTED = 1, 3, 130
@@ -54,6 +56,21 @@ class Job:
         self._check_outputs(sources)
         self._finish(jobs.reopen(sources, self._given))
 
+    def paper_table(self, sources: Sequence[Named], style: TableStyle) -> None:
+        self._check_outputs(sources, lambda path: format_of(path, ("latex", "markdown", "csv")))
+        done = jobs.reopen(sources, self._given)
+        self._finish(done, done.result._paper_table(style))
+
+    def figure(self, sources: Sequence[Named], kind: str) -> None:
+        from segscore.render.figures.kinds import figure_bytes, figure_format  # matplotlib is slow to import
+
+        self._check_outputs(sources, figure_format)
+        done = jobs.reopen(sources, self._given)
+        figure = done.result._figure(kind, every_metric="metrics" in self._given)
+        for path in self._files:
+            write_whole(path, [figure_bytes(figure, figure_format(path))])
+        self._exit(done, 0)
+
     def tabulate(self, reference: str, prediction: str, table: Callable[[Report], Result]) -> None:
         for path in self._files:
             format_of(path, _TABLE_FORMATS)
@@ -68,10 +85,10 @@ class Job:
         if self._objects and not self._given.keys() & {"instances", "preset"}:
             raise UsageError("`--objects` needs `--instances`")
 
-    def _check_outputs(self, models: Sequence[Named]) -> None:
+    def _check_outputs(self, models: Sequence[Named], check_ending: Callable[[Path], str] = format_of) -> None:
         taken = {os.path.realpath(path) for path in [*self._inputs, *(model.source for model in models)]}
         for path in filter(None, [*self._files, self._objects]):
-            format_of(path)
+            check_ending(path)
             if os.path.realpath(path) in taken:
                 raise UsageError(f"{path} is an input or another output, and would be overwritten")
             taken.add(os.path.realpath(path))
@@ -89,7 +106,7 @@ class Job:
     def _finish(self, done: jobs.Done, shown: Result | None = None) -> None:
         """Files come first, and one that cannot be written does not cost the others."""
         result = done.result if shown is None else shown
-        writers: list[Callable[[], None]] = [lambda path=path: result.save(path) for path in self._files]  # type: ignore[misc]
+        writers: list[Callable[[], None]] = [functools.partial(result.save, path) for path in self._files]
         if objects := self._objects:
             writers.append(lambda: done.result.objects().save(objects))
         if self._printed == "table":

@@ -60,6 +60,7 @@ def _score_label(
     objects = Objects(
         ObjectRows.of(lesions, lesion_of, parts.ids[part_of], iou).where(kept),
         (rows := ObjectRows.of(parts, part_of, lesions.ids[lesion_of], iou)).where(rows.matched | is_false),
+        (lesions, parts),
     )
 
     scored = kept.sum() + is_false.sum()

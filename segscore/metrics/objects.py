@@ -66,13 +66,18 @@ class ObjectRows(NamedTuple):
 class Objects(NamedTuple):
     reference: ObjectRows
     prediction: ObjectRows
+    numbered: tuple[Numbered, Numbered]  # for pictures
+
+    @property
+    def sides(self) -> tuple[ObjectRows, ObjectRows]:
+        return self.reference, self.prediction
 
     def held(self, labels: int) -> Bools:
         """Which labels have any object."""
         return np.bincount(np.append(self.reference.labels, self.prediction.labels), minlength=labels) > 0
 
     def matches(self, labels: int) -> Matches:
-        reference, prediction = self
+        reference, prediction = self.sides
         return Matches(
             np.bincount(reference.labels, reference.matched, labels),
             np.bincount(prediction.labels, ~prediction.matched, labels),
@@ -99,9 +104,13 @@ def match_objects(reference: Numbered, prediction: Numbered, least_iou: float) -
     return Objects(
         ObjectRows.of(reference, first, prediction.ids[second], iou),
         ObjectRows.of(prediction, second, reference.ids[first], iou),
+        (reference, prediction),
     )
 
 
 def join_objects(parts: list[Objects]) -> Objects:
-    sides = zip(*parts, strict=True)
-    return Objects(*(ObjectRows(*map(np.concatenate, zip(*side, strict=True))) for side in sides))
+    reference, prediction = (
+        ObjectRows(*map(np.concatenate, zip(*side, strict=True)))
+        for side in zip(*(part.sides for part in parts), strict=True)
+    )
+    return Objects(reference, prediction, parts[0].numbered)

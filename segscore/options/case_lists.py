@@ -1,14 +1,14 @@
 """The cases to score, as `--cases` states them: a list of names, or a table with paths and metadata."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from segscore.errors import InputError
+from segscore.errors import InputError, UsageError
 from segscore.options import parsers
 from segscore.options.tables import Row, below, headed_columns, read_rows
-from segscore.wording import comparable
+from segscore.wording import comparable, listing
 
 PATIENT = "patient"
 HEADINGS = {
@@ -75,3 +75,13 @@ def _table(path: Path, heading: Row, roles: dict[int, str], rows: list[Row]) -> 
             raise InputError(f"{path}: line {row.line}: it names no case")
         cases.append(_listed(fields.pop("case"), fields))
     return cases
+
+
+def metadata_column(name: str, columns: Collection[str]) -> str:
+    for column in columns:
+        if comparable(column) == comparable(name):
+            return column
+    raise UsageError(
+        f"`--by`: the cases have no column {name}; they have {listing(columns) or 'none'}. "
+        f"Give `--cases` with a table that has one, or a glob with {{{name}}}"
+    )

@@ -100,6 +100,10 @@ def ignored_values(value: Any) -> tuple[int, ...]:
     return tuple(sorted(values))
 
 
+def column_names(value: Any) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(str, all_items(value))))
+
+
 def metric_names(value: Any) -> tuple[str, ...]:
     names = [find_metric(str(name)).name for name in items(value)]
     if not names:

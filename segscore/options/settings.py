@@ -20,13 +20,15 @@ OPTIONS |= READING | SCORING | FINDING | SUMMARISING | RUNNING
 
 # What each kind of call can use.
 OF_COMPARING = frozenset(OPTIONS)
-OF_A_DATASET = OF_COMPARING
-OF_A_PAIR = OF_A_DATASET - {"group", "cases", "scheduler"}
+OF_A_DATASET = OF_COMPARING - {"baseline", "rank", "fail_worse"}
+OF_A_PAIR = OF_A_DATASET - {"group", "by", "cases", "scheduler"}
 OF_COUNTING = frozenset({*FINDING, *READING, *RUNNING}) - {"images", "instances"}
 OF_DICE = frozenset({*READING, "absent", "valid", "workers"}) - {"missing"}
-OF_ACCUMULATING = OF_A_DATASET - {*FINDING, "scheduler"} | {"valid"}
+OF_ACCUMULATING = OF_A_DATASET - {*FINDING, "by", "scheduler"} | {"valid"}
 OF_INSPECTING = frozenset({*FINDING, "threshold", "preset", "reference_map", "prediction_map"}) - {"missing"}
 OF_REOPENING = frozenset({*SUMMARISING, "metrics", "labels", "cases", "workers"})
+OF_PUBLISHING = OF_REOPENING - {"rank", "fail_under", "fail_over", "fail_worse"}
+OF_PLOTTING = OF_PUBLISHING - {"by"} | {"rank"}
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def recorded_summarising(summarising: Summarising, patients: Mapping[str, str]) 
         group = group.pattern
     elif group is not None:
         group = dict(patients)
-    return {"missing": summarising.missing, "average": summarising.average, "group": group}
+    return {"missing": summarising.missing, "average": summarising.average, "group": group, "by": list(summarising.by)}
 
 
 def parse_options(options: Mapping[str, Any], accepted: Collection[str], call: str) -> dict[str, Any]:
@@ -147,5 +149,10 @@ def check_summarising(summarising: Summarising, metrics: Collection[str], given:
     for gate in summarising.gates:
         if gate.metric not in metrics:
             raise UsageError(f"there is a limit on {gate.metric}, which is not among `--metrics`")
+    for gate in summarising.fail_worse:
+        if summarising.baseline is None:
+            raise UsageError("`--fail-worse` needs `--baseline`")
+        if not find_metric(gate.metric).better:
+            raise UsageError(f"`--fail-worse`: {gate.metric} has no better direction")
     if given.get("average") == "pooled" and not any(find_metric(name).can_be_pooled for name in metrics):
         raise UsageError("`--average pooled` needs a metric that is made of counts, such as dice or iou")

@@ -209,6 +209,29 @@ class Summarising(_WithMissing):
         "Treat one patient's cases as one unit in intervals and tests: a regular expression that finds "
         "the patient in a case's name, or a table of case and patient.",
     )
+    by: tuple[str, ...] = declare(
+        SUMMARY,
+        "COLUMN",
+        parsers.column_names,
+        "Also summarise each subgroup of this column of metadata. Repeatable.",
+        (),
+        repeatable=True,
+    )
+    baseline: str | None = declare(SUMMARY, "NAME", str, "Test the other models only against this one.")
+    rank: str = declare_choice(
+        SUMMARY,
+        "mean|cases|wins",
+        "Rank by the average, by the mean rank over cases and labels, or by the number of rivals beaten.",
+        "mean",
+    )
+    fail_worse: tuple[Gate, ...] = declare(
+        SCRIPTS,
+        "METRIC[:LABEL]=X",
+        parsers.gates,
+        "Exit with 3 if a model is worse than the baseline by more. Repeatable.",
+        (),
+        repeatable=True,
+    )
     fail_under: tuple[Gate, ...] = declare(
         SCRIPTS,
         "METRIC[:LABEL]=X",
@@ -228,7 +251,7 @@ class Summarising(_WithMissing):
 
     @property
     def gates(self) -> tuple[Gate, ...]:
-        return self.fail_under + self.fail_over
+        return self.fail_under + self.fail_over + self.fail_worse
 
 
 @dataclass(frozen=True)

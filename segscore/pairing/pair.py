@@ -141,3 +141,17 @@ def check_lengths(pair: Pair) -> None:
             f"{pair.reference.source}: its axes are not at right angles (a tilted gantry?), so distances and "
             "sizes would be off. Give `--spacing` to treat them as if they were, or only overlap `--metrics`"
         )
+
+
+def slice_axis(pair: Pair) -> int:
+    """The frame's axis that slices run across: the thickest of an anisotropic scan, else the one nearest to axial.
+
+    With no orientation, that is the reference's last axis, as in a NIfTI file, or the pages of a stack of pictures.
+    """
+    spacing, affine = pair.frame.spacing, pair.reference.grid.affine
+    second_thickest, thickest = sorted(spacing)[-2:]
+    if thickest > 1.01 * second_thickest:
+        return spacing.index(thickest)
+    if affine is not None:
+        return int(np.abs(affine[2, pair.frame.axes] / spacing).argmax())
+    return pair.frame.axes.index(0 if pair.reference.origin.kind == "picture" else 2)

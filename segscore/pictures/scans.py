@@ -41,10 +41,10 @@ def load_scan(path: Path, pair: Pair) -> Array:
     try:
         voxels, grid = _read(path)
     except Exception as error:  # each library has its own kinds for a broken file
-        raise InputError(f"{path} cannot be read: {error}") from error
+        raise InputError(f"{path.name} cannot be read") from error
     axes = agreeing_axes(pair.reference.grid, grid)
     if axes is None:
-        raise InputError(f"{path} is not on its reference's grid")
+        raise InputError(f"{path.name} is not on its reference's grid")
     voxels = np.flip(voxels, tuple(their for their, flipped in axes.values() if flipped))
     order = [axes[axis][0] for axis in pair.frame.axes if axis in axes]
     return np.moveaxis(voxels, order, range(len(order))).reshape(pair.frame.shape)

@@ -1,112 +1,124 @@
-"""A case as a picture: the slice with most error, at its true aspect ratio."""
+"""One label of a case as pictures: the slice where it is most wrong, at its true aspect ratio."""
 
 import base64
 import io
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from segscore.arrays import Array, Floats, Ints, expand
-from segscore.masks.runs import Lookup, Runs, overlay
-from segscore.metrics.evidence import visible_runs
-from segscore.pairing.pair import Pair
-from segscore.parallel import SERIAL
-from segscore.scoring.batch import count_pairs
-from segscore.scoring.plan import Plan
+from segscore.arrays import Array, Floats, Ints
+from segscore.pairing.pair import Pair, slice_axis
+from segscore.pictures.paints import COLOURS, MISSED, OTHER, RIGHT, Layer
 
-# Kinds of voxel. Where labels overlap, the later kind shows.
-KINDS = {"True positive": "#56b4e9", "Missed": "#f0e442", "False positive": "#d55e00", "Wrong label": "#a0459b"}
-_HIT, _MISS, _FALSE, _WRONG = range(1, 5)
-_PALETTE = np.array([[20, 24, 30], *(list(bytes.fromhex(colour[1:])) for colour in KINDS.values())], np.float64)
+_PALETTE = np.array([[20, 24, 30], *(list(bytes.fromhex(colour[1:])) for colour in COLOURS.values())], np.float64)
+_OPACITY = np.array([0, 0, 0.4, 0.8, 0.8])  # over a scan, by kind
 _SIDE = 384  # pixels
 _LEAST_VIEW = 48  # voxels
-_OPACITY = np.array([0, 0.4, 0.8, 0.8, 0.8])
 
 
-class Picture(NamedTuple):
-    address: str  # a data: URL
-    place: str
+class View(NamedTuple):
+    """A window on one slice. Axes are the frame's."""
+
+    axis: int | None  # None in 2D
+    place: int  # along it
+    low: Floats  # along the other two
+    high: Floats
+
+    def described(self, pair: Pair) -> str:
+        return "" if self.axis is None else f"slice {'ijk'[pair.frame.axes[self.axis]]} = {self.place}"
 
 
-def draw(pair: Pair, plan: Plan, scan: Array | None) -> Picture:
-    """`scan` has the shape of the pair's frame."""
-    frame, kinds = pair.frame, _kinds(pair, plan)
-    in_plane, origin, place = [0, 1], 0, ""
-    strides = np.cumprod([1, *frame.shape[:0:-1]])[::-1]
-    if len(frame.shape) == 3:
-        axis = _slice_axis(pair)
-        index = _worst_slice(kinds, frame.shape, axis)
-        in_plane, origin = [other for other in range(3) if other != axis], index * strides[axis]
-        place = f"slice {'ijk'[frame.axes[axis]]} = {index}"
-        scan = None if scan is None else scan.take(index, axis)
-
-    # Sample the plane at the size it is shown in, so a whole-slide mask costs no more than a small one.
-    shape = np.array([frame.shape[axis] for axis in in_plane])
-    steps = np.array([frame.spacing[axis] for axis in in_plane])
-
-    def sample(low: Floats, high: Floats) -> tuple[Ints, Ints, Ints]:
-        extent = (high - low) * steps
-        pixels = np.maximum(np.rint(extent / extent.max() * _SIDE), 1)
-        rows, columns = (
-            (low[axis] + (np.arange(pixels[axis]) + 0.5) * (high - low)[axis] / pixels[axis]).astype(np.int64)
-            for axis in (0, 1)
+def choose_view(pair: Pair, chooser: Sequence[Layer], everyone: Sequence[Layer]) -> View:
+    """The slice where one model is most wrong, and a window that holds the label for all models."""
+    axis, place = (slice_axis(pair) if len(pair.frame.shape) == 3 else None), 0
+    if axis is not None:
+        firsts, lasts = _strips(chooser, MISSED)
+        firsts, lasts = (firsts, lasts) if firsts.size else _strips(chooser, RIGHT)
+        length = pair.frame.shape[axis] + 1
+        weights = np.ones(firsts.shape[1]) if axis == 2 else lasts[2] - firsts[2] + 1
+        place = int(
+            (np.bincount(firsts[axis], weights, length) - np.bincount(lasts[axis] + 1, weights, length))
+            .cumsum()
+            .argmax()
         )
-        return (rows, columns, kinds.at(origin + rows[:, None] * strides[in_plane[0]] + columns * strides[in_plane[1]]))
-
-    rows, columns, plane = sample(np.zeros(2), shape.astype(np.float64))
-    if plane.any():
-        rows, columns, plane = sample(*_view(rows[plane.any(axis=1)], columns[plane.any(axis=0)], shape, steps))
-    pixels = _PALETTE[plane]
-    if scan is not None:
-        opacity = _OPACITY[plane][..., None]
-        pixels = opacity * pixels + (1 - opacity) * _windowed(scan[np.ix_(rows, columns)])[..., None]
-    return Picture(_address(_upright(pixels.astype(np.uint8), pair, in_plane), lossy=scan is not None), place)
-
-
-def _kinds(pair: Pair, plan: Plan) -> Runs:
-    sheets = count_pairs([pair], plan, SERIAL)[0].label_set.sheets
-    reference, prediction = overlay(*visible_runs(pair, plan.ignored, SERIAL))
-    kinds = np.zeros(reference.ends.size, np.int64)
-    for sheet in sheets:
-        ours, theirs = (_without_background(sheet.codes, plan)(side.values) for side in (reference, prediction))
-        both = np.where(ours == theirs, _HIT, _WRONG)
-        kinds = np.maximum(kinds, np.select([(ours > 0) & (theirs > 0), ours > 0, theirs > 0], [both, _MISS, _FALSE]))
-    return reference.with_values(kinds)
-
-
-def _without_background(codes: Lookup, plan: Plan) -> Lookup:
-    is_class = any(0 in label.members and label.key not in (0, "background") for label in plan.reading.labels.listed)
-    return codes if is_class else Lookup(codes.keys, codes.codes * (codes.keys != 0))
-
-
-def _slice_axis(pair: Pair) -> int:
-    """Across the thick slices of an anisotropic scan; else axial, or along the slowest axis."""
-    spacing, affine = pair.frame.spacing, pair.reference.grid.affine
-    if max(spacing) > 1.5 * min(spacing):
-        return int(np.argmax(spacing))
-    return 0 if affine is None else int(np.abs(affine[2, pair.frame.axes]).argmax())
-
-
-def _worst_slice(kinds: Runs, shape: tuple[int, ...], axis: int) -> int:
-    chosen = kinds.values > (_HIT if (kinds.values > _HIT).any() else 0)
-    starts, stops = kinds.starts[chosen], kinds.ends[chosen]
-    first_rows = starts // shape[2]
-    spanned = (stops - 1) // shape[2] - first_rows + 1
-    rows = expand(first_rows, spanned)
-    lefts, rights = (np.clip(np.repeat(edge, spanned) - rows * shape[2], 0, shape[2]) for edge in (starts, stops))
-    if axis == 2:
-        return int((np.bincount(lefts, None, shape[2] + 1) - np.bincount(rights, None, shape[2] + 1)).cumsum().argmax())
-    return int(np.bincount(np.divmod(rows, shape[1])[axis], rights - lefts, 1).argmax())
-
-
-def _view(rows: Ints, columns: Ints, shape: Ints, steps: Floats) -> tuple[Floats, Floats]:
-    """A physically square window around the labels, as far as the image allows."""
-    low, high = np.array([rows[0], columns[0]]), np.array([rows[-1], columns[-1]]) + 1
+    firsts, lasts = _in_slice(*_strips(everyone, RIGHT), axis, place)
+    shape, steps = (
+        np.array([value for one, value in enumerate(values) if one != axis])
+        for values in (pair.frame.shape, pair.frame.spacing)
+    )
+    if not firsts.size:
+        return View(axis, place, np.zeros(2), shape.astype(np.float64))
+    # A physically square window, as far as the image allows.
+    low, high = firsts.min(axis=1), lasts.max(axis=1) + 1
     side = max(1.25 * ((high - low) * steps).max(), _LEAST_VIEW * steps.min())
     lengths = np.minimum(side / steps, shape)
     corner = np.clip((low + high - lengths) / 2, 0, shape - lengths)
-    return corner, corner + lengths
+    return View(axis, place, corner, corner + lengths)
+
+
+def _strips(layers: Sequence[Layer], least_kind: int) -> tuple[Ints, Ints]:
+    """The indices of the first and the last voxel of each run of at least that kind, a row per axis."""
+    firsts, lasts = [], []
+    for layer in layers:
+        starts, lengths, values = layer.padded.strips()
+        is_kept = layer.kinds[values] >= least_kind
+        firsts.append(layer.padded.indices(starts[is_kept]))
+        lasts.append(layer.padded.indices((starts + lengths - 1)[is_kept]))
+    return np.hstack(firsts), np.hstack(lasts)
+
+
+def _in_slice(firsts: Ints, lasts: Ints, axis: int | None, place: int) -> tuple[Ints, Ints]:
+    if axis is None:
+        return firsts, lasts
+    is_inside = (firsts[axis] <= place) & (place <= lasts[axis])
+    return np.delete(firsts[:, is_inside], axis, 0), np.delete(lasts[:, is_inside], axis, 0)
+
+
+def draw(pair: Pair, layers: Sequence[Layer], view: View, scan: Array | None) -> str:
+    """A data: URL. `scan` has the shape of the pair's frame.
+
+    The slice is sampled at the size that it is shown in, so a whole-slide mask costs no more than a small one.
+    """
+    in_plane = [axis for axis in range(len(pair.frame.shape)) if axis != view.axis]
+    extent = (view.high - view.low) * [pair.frame.spacing[axis] for axis in in_plane]
+    size = np.maximum(np.rint(extent / extent.max() * _SIDE), 1).astype(np.int64)
+    per_pixel = (view.high - view.low) / size
+    rows, columns = (
+        (view.low[axis] + (np.arange(size[axis]) + 0.5) * per_pixel[axis]).astype(np.int64) for axis in (0, 1)
+    )
+    indices: list[Array] = [rows[:, None], columns[None]]
+    if view.axis is not None:
+        indices.insert(view.axis, np.array(view.place))
+
+    pixels = np.tile(_PALETTE[0], (*size, 1)) if scan is None else np.dstack([_windowed(scan[tuple(indices)])] * 3)
+    for layer in layers:
+        numbers = _sample(layer, indices)
+        if per_pixel.max() > 1:  # an error smaller than a pixel must not vanish
+            voxels = _in_slice(*_strips([layer], MISSED), view.axis, view.place)[0]
+            at = np.clip((voxels - view.low[:, None]) / per_pixel[:, None], 0, size[:, None] - 1).astype(np.int64)
+            numbers[tuple(at)] = _sample(
+                layer, list(voxels if view.axis is None else np.insert(voxels, view.axis, view.place, 0))
+            )
+        kinds = layer.kinds[numbers]
+        opacity = _OPACITY[kinds] if scan is not None else (kinds >= OTHER).astype(np.float64)
+        if layer.has_outlines:
+            padded = np.pad(numbers, 1)
+            is_edge = (
+                (numbers != padded[:-2, 1:-1])
+                | (numbers != padded[2:, 1:-1])
+                | (numbers != padded[1:-1, :-2])
+                | (numbers != padded[1:-1, 2:])
+            )
+            opacity = np.where(kinds > 0, np.where(is_edge, 1, 0.35 if layer.is_filled else 0), 0)
+        pixels += opacity[..., None] * (_PALETTE[kinds] - pixels)
+    return _address(_upright(np.rint(pixels).astype(np.uint8), pair, in_plane), lossy=scan is not None)
+
+
+def _sample(layer: Layer, indices: Sequence[Array]) -> Ints:
+    padded = layer.padded
+    return padded.runs.at(np.asarray(np.ravel_multi_index([index + padded.margin for index in indices], padded.shape)))
 
 
 def _windowed(plane: Array) -> Floats:

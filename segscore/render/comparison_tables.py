@@ -7,8 +7,9 @@ import numpy as np
 
 from segscore.arrays import Floats
 from segscore.catalogue.metrics import AnyMetric
-from segscore.render.document import UNDEFINED, Cell, Document, TextTable, cells, heading, number, span
-from segscore.render.methods import headline_scores, scope
+from segscore.render import score_tables
+from segscore.render.document import PENALTY_MARK, UNDEFINED, Cell, Document, TextTable, cells, heading, number, span
+from segscore.render.methods import headline_scores, penalty, scope
 from segscore.render.score_tables import (
     average_heading,
     has_scores,
@@ -18,21 +19,30 @@ from segscore.render.score_tables import (
     penalty_tables,
     shown_columns,
 )
-from segscore.results.contest import Contest, Record
+from segscore.results.contest import Contest
+from segscore.results.ranking import Record
 from segscore.results.statistics import SIGNIFICANCE, ranks
 from segscore.results.verdicts import verdict
 
+_SCREEN_LABELS = 20
+
 
 def comparison_document(contest: Contest, *, in_full: bool) -> Document:
-    document: Document = [leaderboard(contest)]
+    """For a terminal, about one screen."""
     if not contest.is_decidable:
-        return [*document, *why_undecided(contest)]
-    detailed = contest.metrics if in_full else [contest.first.main_metric]
-    document += rank_tables(contest)
-    document += [labels_by_model(contest, metric) for metric in detailed]
-    document += [pair_table(contest, metric) for metric in detailed]
-    document += penalties(contest)
-    return [*document, *headlines(contest), *verdicts(contest)]
+        return [leaderboard(contest), *why_undecided(contest)]
+    if not in_full:
+        per_label = labels_by_model(contest, contest.metrics[0], _SCREEN_LABELS)
+        brief = [f"{metric.title}: {verdict(contest, metric, briefly=True)}" for metric in contest.metrics]
+        return [leaderboard(contest), per_label, *subgroup_tables(contest), *headlines(contest), *brief]
+    document: Document = [leaderboard(contest), *rank_tables(contest), *subgroup_tables(contest)]
+    document += [labels_by_model(contest, metric) for metric in contest.metrics]
+    document += [pair_table(contest, metric) for metric in contest.metrics]
+    return [*document, *penalties(contest), *headlines(contest), *verdicts(contest)]
+
+
+def subgroup_tables(contest: Contest) -> list[TextTable]:
+    return score_tables.subgroup_tables(contest.shared)
 
 
 def why_undecided(contest: Contest) -> list[str]:
@@ -83,8 +93,15 @@ def leaderboard(contest: Contest) -> TextTable:
     ):
         caption += " Only the cases that all models have are counted."
     header = ["Model", *(average_heading(contest.first, metric) for metric in contest.metrics)]
+    if any(PENALTY_MARK in cell.text for column in columns[1:] for cell in column):
+        caption += f" {PENALTY_MARK} holds labels in only one mask, which get {penalty(contest.first.table)}."
+    if contest.summarising.rank != "mean" and contest.overall_ranking:
+        header.append("Mean rank")
+        columns.append(
+            [Cell(f"{entry['mean_rank']:.2f}", best=entry["rank"] == 1) for entry in contest.overall_ranking]
+        )
     title = f"Leaderboard: {scope(contest.first, contest)}"
-    return TextTable(title, header, list(zip(*columns, strict=True)), caption, keeps_details=True)
+    return TextTable(title, header, list(zip(*columns, strict=True)), caption)
 
 
 def rank_tables(contest: Contest) -> list[TextTable]:
@@ -98,14 +115,17 @@ def rank_tables(contest: Contest) -> list[TextTable]:
                 text += f" ({entry['stability']:.0%})"
                 caption = "In brackets: the share of bootstrap samples that give the same rank."
             rows[entry["model"]].append(Cell(text, best=entry["rank"] == 1))
-    header = ["Model", *(contest.first.table.metric(name).title for name in contest.ranking)]
+    table = contest.first.table
+    header = ["Model", *(heading(table.metric(name), table) for name in contest.ranking), "Mean rank"]
+    for entry in contest.overall_ranking:
+        rows[entry["model"]].append(Cell(f"{entry['mean_rank']:.2f}", best=entry["rank"] == 1))
     return [TextTable("Ranks", header, list(rows.values()), caption)]
 
 
-def labels_by_model(contest: Contest, metric: AnyMetric) -> TextTable:
+def labels_by_model(contest: Contest, metric: AnyMetric, most: int = score_tables.MOST_LABELS) -> TextTable:
     models = contest.in_order
     is_worth_a_row = [contest.per_label(model, has_scores(contest.shared[model])) > 0 for model in models]
-    columns, omitted = shown_columns(np.any(is_worth_a_row, axis=0))
+    columns, omitted = shown_columns(np.any(is_worth_a_row, axis=0), most)
     values = np.array([contest.per_label(model, contest.shared[model].per_label(metric)) for model in models])
     own_columns = [contest.per_label(model, np.arange(len(contest.own[model].table.labels))) for model in models]
     rows = []

@@ -2,13 +2,14 @@
 
 import math
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from rich.cells import cell_len
 
 from segscore.catalogue.metrics import AnyMetric
 from segscore.table.scores import ScoreTable
+from segscore.wording import listing
 
 PENALTY_MARK = "†"
 UNDEFINED = "–"
@@ -92,5 +93,16 @@ def marked(value: float, metric: AnyMetric, penalties: float) -> str:
 
 
 def heading(metric: AnyMetric, table: ScoreTable) -> str:
-    unit = table.unit(metric)
-    return f"{metric.title} ({unit})" if unit else metric.title
+    """The title with its unit, and with the tolerance that was used."""
+    title, unit = metric.title, table.unit(metric)
+    if metric.has_tolerance:
+        title += f" at {tolerance_of(metric, table)}"
+    return f"{title} ({unit})" if unit else title
+
+
+def tolerance_of(metric: AnyMetric, table: ScoreTable, most: int = 4) -> str:
+    given = table.settings["tolerance"] if metric.tolerance is None else metric.tolerance
+    unit = {"px": "px", None: "mm or px"}.get(table.length_unit, "mm")
+    if not isinstance(given, Mapping):
+        return f"{given or 0:.4g} {unit}"
+    return listing((f"{value:.4g} {unit} for {label or 'the rest'}" for label, value in given.items()), most)

@@ -5,7 +5,7 @@ import os
 import secrets
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO
 
 from segscore.errors import OutputError, UsageError
 
@@ -20,7 +20,7 @@ def format_of(path: Path, formats: Collection[str] = FORMAT_BY_ENDING.values()) 
 
 
 @contextlib.contextmanager
-def _draft(path: Path) -> Iterator[tuple[TextIO, Path, Path]]:
+def _draft(path: Path) -> Iterator[tuple[BinaryIO, Path, Path]]:
     """A new file beside the target, which is gone afterwards unless it was renamed."""
     target = Path(os.path.realpath(path))  # unlike resolve, this survives a link to itself
     draft = target.with_name(f".segscore-{secrets.token_hex(8)}")
@@ -29,7 +29,7 @@ def _draft(path: Path) -> Iterator[tuple[TextIO, Path, Path]]:
             raise OutputError("it is a folder")
         if target.exists() and not os.access(target, os.W_OK):
             raise OutputError("it is read-only")
-        with draft.open("x", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        with draft.open("xb") as file:
             yield file, draft, target
     except OSError as error:
         raise OutputError(f"cannot write {path}: {error.strerror or error}") from None
@@ -43,9 +43,10 @@ def check_writable(path: Path) -> None:
         pass
 
 
-def write_whole(path: Path, pieces: Iterable[str]) -> None:
+def write_whole(path: Path, pieces: Iterable[str | bytes]) -> None:
     with _draft(path) as (file, draft, target):
-        file.writelines(pieces)
+        for piece in pieces:
+            file.write(piece if isinstance(piece, bytes) else piece.encode(errors="backslashreplace"))
         file.close()
         if target.exists():
             draft.chmod(target.stat().st_mode)

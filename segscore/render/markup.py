@@ -19,6 +19,9 @@ _LATEX = str.maketrans(
         "±": r"$\pm$",
         "−": "$-$",
         "–": "--",
+        "µ": r"$\mu$",
+        "×": r"$\times$",
+        "√": r"$\surd$",
         "†": r"$^\dagger$",
         "²": r"\textsuperscript{2}",
         "³": r"\textsuperscript{3}",
@@ -51,17 +54,18 @@ def _markdown_table(table: TextTable) -> str:
         *(map(cell_text, row) for row in table.rows),
     ]
     lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    return f"**{_in_markdown(table.title)}**\n\n{lines}\n\n{_in_markdown(table.caption)}".strip()
+    title = f"**{_in_markdown(table.title)}**" if table.title else ""
+    return f"{title}\n\n{lines}\n\n{_in_markdown(table.caption)}".strip()
 
 
 def latex(document: Document) -> str:
     blocks = [r"% Needs \usepackage{booktabs}"]
     for block in document:
-        blocks += [_in_latex(block)] if isinstance(block, str) else map(_latex_table, _pages(block))
+        blocks += [in_latex(block)] if isinstance(block, str) else map(_latex_table, _pages(block))
     return "\n\n".join(blocks) + "\n"
 
 
-def _in_latex(text: str) -> str:
+def in_latex(text: str) -> str:
     return printable(text).translate(_LATEX)
 
 
@@ -72,12 +76,13 @@ def _pages(table: TextTable) -> Iterator[TextTable]:
             yield part._replace(rows=part.rows[start : start + _LATEX_ROWS], summary_rows=part.summary_rows * is_last)
 
 
-def _latex_table(table: TextTable) -> str:
-    def cell_text(cell: Cell) -> str:
-        text = rf"\textbf{{{_in_latex(cell.text)}}}" if cell.best else _in_latex(cell.text)
-        return f"{text} {_in_latex(cell.detail)}".strip()
+def latex_cell(cell: Cell) -> str:
+    text = rf"\textbf{{{in_latex(cell.text)}}}" if cell.best else in_latex(cell.text)
+    return f"{text} {in_latex(cell.detail)}".strip()
 
-    rows = [" & ".join(map(cell_text, row)) + r" \\" for row in table.rows]
+
+def _latex_table(table: TextTable) -> str:
+    rows = [" & ".join(map(latex_cell, row)) + r" \\" for row in table.rows]
     if 0 < table.summary_rows < len(rows):
         rows.insert(-table.summary_rows, r"\midrule")
     alignment = "l" * table.name_columns + "r" * (len(table.header) - table.name_columns)
@@ -85,10 +90,10 @@ def _latex_table(table: TextTable) -> str:
         [
             r"\begin{table}[htbp]",
             r"\centering\small",
-            rf"\caption{{{_in_latex(f'{table.title}. {table.caption}'.strip())}}}",
+            rf"\caption{{{in_latex(f'{table.title}. {table.caption}'.strip())}}}",
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
-            " & ".join(map(_in_latex, table.header)) + r" \\",
+            " & ".join(map(in_latex, table.header)) + r" \\",
             r"\midrule",
             *rows,
             r"\bottomrule",

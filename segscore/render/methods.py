@@ -1,10 +1,13 @@
 """The conventions behind a run's numbers, in words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from segscore.catalogue.intermediates import Distances, Lesions
+from segscore.catalogue.metrics import AnyMetric
 from segscore.options.presets import headline
-from segscore.render.document import number
+from segscore.render.document import heading, number, tolerance_of
+from segscore.render.records import settings_record
 from segscore.results.bootstrap import LEAST_UNITS, RESAMPLES
 from segscore.results.contest import Contest
 from segscore.results.summary import POOLED, Summary
@@ -17,6 +20,11 @@ _CONVENTIONS = {
     "medpy": "boundary voxels; the percentile of both directions pooled",
 }
 _PENALTIES = {"diagonal": "the image's diagonal", "inf": "an infinite distance", "skip": "no distance"}
+_RANKINGS = {
+    "mean": "their overall scores",
+    "cases": "their mean rank over all cases and labels",
+    "wins": "the number of rivals that they beat in a one-sided Wilcoxon signed-rank test at an unadjusted p below 0.05",
+}
 _OBJECTS = {"ids": "Each value was one object", "components": "Each fully connected part of a label was one object"}
 
 
@@ -57,7 +65,7 @@ def headline_scores(summary: Summary) -> str:
     for name, own_name in headline(table.settings["preset"] or "").items():
         if name in table.settings["metrics"]:
             metric = table.metric(name)
-            text = f"{summary.leading(metric)} {metric.title} {number(summary.overall(metric), metric)}"
+            text = f"{summary.leading(metric)} {heading(metric, table)} {number(summary.overall(metric), metric)}"
             scores.append(f"{own_name} = {text}" if own_name and summary.leading(metric) == POOLED else text)
     return ", ".join(scores)
 
@@ -67,12 +75,45 @@ def methods(summary: Summary, contest: Contest | None = None) -> str:
     table = summary.table
     labels = contest.labels if contest else table.keys
     preset = f" with its {table.settings['preset']} preset" if table.settings["preset"] else ""
-    opening = (
-        f"Segmentations were scored with segscore {table.version}{preset} on {counted(len(table.cases), 'case')}, "
-        f"for {'the label' if len(labels) == 1 else 'the labels'} {listing(labels, 12) or 'none'}"
+    named = (
+        f"the label{'s' if len(labels) > 1 else ''} {_in_words(labels)}"
+        if 0 < len(labels) <= 12
+        else counted(len(labels), "label")
     )
+    opening = f"Segmentations were scored with segscore {table.version}{preset} on {counted(len(table.cases), 'case')}, for {named}"
     sentences = [opening, *_on_reading(table), *_on_metrics(table), *_on_statistics(summary, contest)]
     return ". ".join(sentences) + "."
+
+
+def _in_words(items: Sequence[object]) -> str:
+    *first, last = map(str, items)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _named(metric: AnyMetric, table: ScoreTable) -> str:
+    name = f"{metric.in_prose} ({metric.title})" if metric.in_prose else f"{metric.title} ({metric.definition})"
+    return f"{name} at a tolerance of {tolerance_of(metric, table, 30)}" if metric.has_tolerance else name
+
+
+def used_settings(summary: Summary, contest: Contest | None) -> dict[str, Any]:
+    """Those that had a bearing on this run."""
+    table, settings = summary.table, settings_record(summary, in_contest=contest is not None)
+    needs, has_objects = {metric.needs for metric in table.metrics}, settings["instances"] in _OBJECTS
+    has_lesions = Lesions in needs or settings["instances"] == "lesions"
+    is_used = {
+        "convention": Distances in needs,
+        "empty_distance": any(metric.is_penalised for metric in table.metrics),
+        "tolerance": any(metric.has_tolerance and metric.tolerance is None for metric in table.metrics),
+        "match": has_objects,
+        "connectivity": settings["instances"] == "components",
+        "lesion_dilation": has_lesions,
+        "lesion_volume": has_lesions,
+        "geometry": settings["geometry"] != "check",
+        "missing": settings["missing"] != "error",
+        "resamples": summary.units.max(initial=0) + 1 >= LEAST_UNITS,
+    }
+    is_used["seed"] = is_used["resamples"]
+    return {name: value for name, value in settings.items() if value not in (None, []) and is_used.get(name, True)}
 
 
 def _on_reading(table: ScoreTable) -> Iterator[str]:
@@ -89,21 +130,19 @@ def _on_reading(table: ScoreTable) -> Iterator[str]:
 
 def _on_metrics(table: ScoreTable) -> Iterator[str]:
     settings, needs = table.settings, {metric.needs for metric in table.metrics}
+    verb = "The metrics were" if len(table.metrics) > 1 else "The metric was"
+    yield f"{verb} {_in_words([_named(metric, table) for metric in table.metrics])}"
     if Distances in needs:
         convention = settings["convention"]
         yield f"Surface distances follow the {convention} convention ({_CONVENTIONS[convention]})"
     if any(metric.is_penalised for metric in table.metrics):
         yield f"A label in only one mask was given {penalty(table)}"
-    if any(metric.needs_tolerance for metric in table.metrics):
-        given = settings["tolerance"] if isinstance(settings["tolerance"], Mapping) else {"": settings["tolerance"]}
-        tolerances = [f"{value:g} for {label}" if label else f"{value:g}" for label, value in given.items()]
-        yield f"The NSD tolerance in {table.length_unit or 'mm or px'} was {listing(tolerances, 12)}"
     if settings["instances"] in _OBJECTS:
         yield f"{_OBJECTS[settings['instances']]}, matched one to one at an IoU of at least {settings['match']:g}"
     if Lesions in needs or settings["instances"] == "lesions":
         yield (
             f"Lesions follow the BraTS 2023 rules, with {counted(settings['lesion_dilation'], 'dilation')} "
-            f"and without lesions of at most {settings['lesion_volume']:g} {table.size_unit or ''}".strip()
+            f"and without lesions of at most {settings['lesion_volume']:g} mm³"
         )
     absent = "left out" if settings["absent"] == "skip" else f"given the {settings['absent']} value"
     yield f"A label in neither mask was {absent}"
@@ -120,5 +159,7 @@ def _on_statistics(summary: Summary, contest: Contest | None) -> Iterator[str]:
     if summary.units.max(initial=0) + 1 >= LEAST_UNITS:
         yield f"Intervals are 95% expanded percentile bootstrap intervals from {RESAMPLES:,} resamples of {unit}"
     if contest:
-        yield f"Models were compared over {unit} by two-sided Wilcoxon signed-rank tests with Holm's adjustment"
+        yield f"Models were ranked by {_RANKINGS[contest.summarising.rank]}"
+        baseline = f" with {contest.summarising.baseline}" if contest.summarising.baseline else ""
+        yield f"Models were compared{baseline} over {unit} by two-sided Wilcoxon signed-rank tests with Holm's adjustment"
         yield "Within a test, a label that only one of the two models falsely predicted was a win for the other"

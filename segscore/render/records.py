@@ -40,10 +40,19 @@ def _encoded(value: Any) -> str:
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
-def settings_record(summary: Summary) -> Record:
+def settings_record(summary: Summary, *, in_contest: bool = False) -> Record:
     patients = dict(zip(summary.table.cases, summary.patients or (), strict=False))
-    summarising = recorded_summarising(summary.summarising, patients)
-    return {**summary.table.settings, **summarising, "resamples": RESAMPLES, "seed": SEED}
+    record = {
+        **summary.table.settings,
+        **recorded_summarising(summary.summarising, patients),
+        "resamples": RESAMPLES,
+        "seed": SEED,
+    }
+    record.pop("baseline", None)
+    record.pop("rank", None)
+    return (
+        record | {"baseline": summary.summarising.baseline, "rank": summary.summarising.rank} if in_contest else record
+    )
 
 
 def _preamble(summary: Summary) -> Record:
@@ -68,6 +77,8 @@ def score_record(summary: Summary) -> Record:
         "summary": summary_record(summary),
         "cases": _cases(summary),
     }
+    if summary.subgroups:
+        record["subgroups"] = subgroups_record(summary)
     if table.repeats:
         repeats = (iter(score_record(Summary(repeat, summary.summarising)).items()) for repeat in table.repeats)
         record["repeats"] = zip(map(str, itertools.count(1)), repeats, strict=False)
@@ -89,6 +100,15 @@ def summary_record(summary: Summary) -> Record:
         for entry, count in zip(labels.values(), summary.presence_counts(kind).tolist(), strict=True):
             entry[name] = count
     return {"labels": labels, "overall": overall}
+
+
+def subgroups_record(summary: Summary) -> Record:
+    found: Record = {}
+    for column, subgroups in summary.subgroups.items():
+        found[column] = {
+            value: summary_record(one) | {"cases": len(one.table.cases)} for value, one in subgroups.items()
+        }
+    return found
 
 
 def _cases(summary: Summary) -> Iterator[tuple[str, Record]]:
@@ -131,7 +151,9 @@ def comparison_record(contest: Contest) -> Record:
         "failures": {case: cause for one in reversed(gaps) for case, cause in one.failures.items()},
         "skipped": list(dict.fromkeys(case for one in gaps for case in one.skipped)),
         "unfinished": list(dict.fromkeys(case for one in gaps for case in one.unfinished)),
+        "settings": settings_record(contest.first, in_contest=True),
         "ranking": contest.ranking,
+        "overall_ranking": contest.overall_ranking,
         "pairs": contest.pairs,
         "models": ((name, iter(score_record(summary).items())) for name, summary in contest.own.items()),
     }

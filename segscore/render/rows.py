@@ -128,7 +128,7 @@ def _cell(value: Any) -> str:
         return ""
     if not isinstance(value, str):
         return str(value)
-    if value.lstrip()[:1] in ("=", "+", "-", "@") and not re.fullmatch(r"-\d+", value):
+    if value.lstrip()[:1] in ("=", "+", "-", "@") and not re.fullmatch(r"-\d+(\.\d+)?", value):
         value = f"'{value}"  # a spreadsheet would run it as a formula
     if re.search(r'[,"\r\n]', value):
         value = '"' + value.replace('"', '""') + '"'

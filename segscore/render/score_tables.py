@@ -1,12 +1,15 @@
 """The tables of one model's scores."""
 
+from collections import Counter
+from collections.abc import Mapping
+
 import numpy as np
 
 from segscore.arrays import Array
 from segscore.catalogue.metrics import AnyMetric
 from segscore.render.document import PENALTY_MARK, Cell, Document, TextTable, cells, heading, marked, number, span
 from segscore.render.methods import headline_scores, penalty, scope
-from segscore.results.confusion import Confusion, classification
+from segscore.results.confusion import Confusion, classification, voxels_by_classes
 from segscore.results.summary import MEAN, POOLED, Summary, worst_first
 from segscore.table.scores import ABSENT, MISSED, SPURIOUS
 
@@ -21,6 +24,7 @@ def score_document(summary: Summary, *, worst: bool = True) -> Document:
     document: Document = [label_table(summary)]
     if len(table.cases) > 1 or table.repeats:
         document.append(overall_table(summary))
+    document += subgroup_tables({"": summary})
     document += penalty_tables(summary)
     if worst and len(table.cases) > 1:
         document.append(worst_table(summary))
@@ -35,11 +39,11 @@ def has_scores(summary: Summary) -> Array:
     return np.asarray(is_held | (summary.table.settings["absent"] != "skip"))
 
 
-def shown_columns(is_worth_a_row: Array) -> tuple[list[int], str]:
+def shown_columns(is_worth_a_row: Array, most: int = MOST_LABELS) -> tuple[list[int], str]:
     """The labels that a table shows, and a sentence on those that it has no room for."""
     columns = np.flatnonzero(is_worth_a_row).tolist()
-    more = len(columns) - MOST_LABELS
-    return columns[:MOST_LABELS], f" {more:,} more labels are in the CSV and JSON outputs." if more > 0 else ""
+    more = len(columns) - most
+    return columns[:most], f" {more:,} more labels are in the CSV and JSON outputs." if more > 0 else ""
 
 
 def label_cell(summary: Summary, metric: AnyMetric, column: int) -> Cell:
@@ -112,6 +116,43 @@ def overall_table(summary: Summary) -> TextTable:
     return TextTable("Overall", header, rows, caption + on_accuracy(summary))
 
 
+def subgroup_tables(summaries: Mapping[str, Summary]) -> list[TextTable]:
+    """For each column of metadata, a row per subgroup and model."""
+    first, tables = next(iter(summaries.values())), []
+    for column in first.summarising.by:
+        rows = []
+        for value, cases in first.subgroup_rows(column).items():
+            for model, summary in summaries.items():
+                own = summary.subgroups[column][value] if len(summaries) == 1 else summary.of_cases(cases)
+                names = [value, model] if model else [value]
+                rows.append(cells(*names, len(cases)) + [overall_cell(own, metric) for metric in first.table.metrics])
+        names = [column, "Model"] if len(summaries) > 1 else [column]
+        header = [*names, "n", *(average_heading(first, metric) for metric in first.table.metrics)]
+        tables.append(TextTable(f"By {column}", header, rows, name_columns=len(names)))
+    return tables
+
+
+def confusions_tables(summary: Summary, model: str, most: int = 20) -> list[TextTable]:
+    """The pairs of labels that were most often taken for each other, where a matrix is too large to take in."""
+    classes, rows = summary.table.classes, voxels_by_classes(summary.table)
+    if len(classes) <= 12:
+        return []
+    sizes: Counter[int] = Counter()
+    for reference, _, voxels in rows:
+        sizes[reference] += voxels
+    wrong = [
+        row
+        for row in rows
+        if classes[row[0]].key != classes[row[1]].key and classes[row[0]].labels and classes[row[1]].labels
+    ]
+    wrong.sort(key=lambda row: -row[2] / sizes[row[0]])
+    body = [
+        cells(classes[one].key, classes[other].key, f"{voxels / sizes[one]:.1%}", f"{voxels:,}")
+        for one, other, voxels in wrong[:most]
+    ]
+    return [TextTable(model, ["Reference", "Predicted as", "Share", "Voxels"], body, name_columns=2)] if body else []
+
+
 def penalty_tables(summary: Summary, model: str = "") -> list[TextTable]:
     """The number of penalties in each marked mean, and the mean without them."""
     table = summary.table
@@ -143,7 +184,7 @@ def worst_table(summary: Summary) -> TextTable:
         for row, case in zip(rows, worst, strict=True):
             row += cells(marked(means[case], metric, penalised[case].any()))
     header = ["Case", *(heading(metric, table) for metric in table.metrics)]
-    return TextTable(f"Worst cases by {main.title}", header, rows)
+    return TextTable(f"Worst cases by {heading(main, table)}", header, rows)
 
 
 def confusion_table(matrix: Confusion) -> TextTable:

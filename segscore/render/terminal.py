@@ -22,16 +22,20 @@ def print_document(document: Document, console: Console) -> None:
             continue
         parts = list(block.split(console.width))
         if len(parts) > 1 and not block.keeps_details:
-            caption = block.caption.replace(", ± sample standard deviation", "")
+            caption = (
+                block.caption.replace(", ± sample standard deviation", "")
+                .replace(", with its 95% interval", "")
+                .replace(" SD: between repeats.", "")
+            )
             parts = list(block.without_details()._replace(caption=caption).split(console.width))
         for part in parts:
-            if part is parts[0]:
-                console.print(Text(printable(part.title), "bold"))
-            else:
+            if part is not parts[0]:
                 console.print()
+            elif part.title:
+                console.print(Text(printable(part.title), "bold"))
             console.print(_rich_table(part))
             if part.caption:
-                console.print(Text(part.caption, "dim"))
+                console.print(Text(printable(part.caption), "dim"))
 
 
 def as_text(document: Document) -> str:

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -13,12 +12,11 @@ from segscore.options.labels import Key
 from segscore.options.stages import Summarising
 from segscore.parallel import Workers
 from segscore.results.pairs import Paired, compare_pair, pair_statistics
-from segscore.results.statistics import holm, ranks
+from segscore.results.ranking import Record, rank_models, rank_overall
+from segscore.results.statistics import holm
 from segscore.results.summary import Summary
 from segscore.table.joining import all_labels, on_shared_cases
 from segscore.table.scores import ScoreTable
-
-Record = dict[str, Any]
 
 
 class Contest:
@@ -47,34 +45,31 @@ class Contest:
         units = {summary.table.unit(metric) for summary in self.shared.values()}
         return self.is_decidable and metric.better != NEITHER and len(units) == 1 and None not in units
 
-    def averages(self, metric: AnyMetric) -> Floats:
-        """Each model's leading average."""
-        return np.array([summary.overall(metric) for summary in self.shared.values()])
+    def of_tables(self, tables: Mapping[str, ScoreTable]) -> "Contest":
+        return Contest(tables, self.summarising, self._workers)
 
     @cached_property
     def ranking(self) -> dict[str, list[Record]]:
-        return {metric.name: self._ranking(metric) for metric in self.metrics if self.is_ranked(metric)}
+        ranked = [metric for metric in self.metrics if self.is_ranked(metric)]
+        return {metric.name: rank_models(self.shared, metric, self.summarising.rank) for metric in ranked}
 
-    def _ranking(self, metric: AnyMetric) -> list[Record]:
-        summaries = self.shared.values()
-        places = ranks(self.averages(metric) * metric.better).tolist()
-        shares = np.full((len(places), len(places)), np.nan)  # a row per model, a column per rank
-        resampled = self.first.bootstrap.together([summary.overall_average(metric) for summary in summaries])
-        if resampled is not None:
-            drawn = ranks(resampled[:, ~np.isnan(resampled).all(axis=0)] * metric.better)
-            shares = (drawn[:, None] == np.arange(1, len(places) + 1)[:, None]).mean(axis=2)
-        entries = []
-        for (model, summary), rank, own_shares in zip(self.shared.items(), places, shares.tolist(), strict=True):
-            entry = {"model": model, "rank": rank, **summary.statistics(metric).overall}
-            entries.append(entry | {"stability": own_shares[rank - 1], "rank_shares": own_shares})
-        return sorted(entries, key=lambda entry: entry["rank"])
+    @cached_property
+    def overall_ranking(self) -> list[Record]:
+        return rank_overall(list(self.own), self.ranking)
+
+    @property
+    def _matches(self) -> list[tuple[str, str]]:
+        baseline = self.summarising.baseline
+        if baseline is None:
+            return list(itertools.combinations(self.own, 2))
+        return [(model, baseline) for model in self.own if model != baseline]
 
     def tests(self, metric: AnyMetric) -> list[tuple[Paired, Floats]]:
         """Each pair with its adjusted p. The per-image tests are one family for Holm, and the labels another."""
         if not self.is_decidable:
             return []
         if metric.name not in self._tests:
-            pairs = [compare_pair(a, b, self.shared, metric) for a, b in itertools.combinations(self.shared, 2)]
+            pairs = [compare_pair(a, b, self.shared, metric) for a, b in self._matches]
             per_image = holm(np.array([paired.p[0] for paired in pairs]))
             per_label = holm(np.concatenate([paired.p[1:] for paired in pairs]))
             per_pair = np.split(per_label, np.cumsum([len(paired.labels) for paired in pairs])[:-1])
@@ -99,8 +94,9 @@ class Contest:
 
     @property
     def in_order(self) -> list[str]:
-        """The models, best first by the main metric."""
-        ranking = self.ranking.get(self.first.main_metric.name)
+        """The models, best first: by the main metric, or by their overall rank where ranks have a method of their own."""
+        is_by_average = self.summarising.rank == "mean"
+        ranking = self.ranking.get(self.first.main_metric.name) if is_by_average else self.overall_ranking
         return [entry["model"] for entry in ranking] if ranking else list(self.own)
 
     def per_label(self, model: str, values: Array) -> Floats:

@@ -2,9 +2,12 @@
 
 import math
 
+import numpy as np
+
 from segscore.errors import NotFoundError
 from segscore.options.parsers import Gate
-from segscore.results.statistics import TIE
+from segscore.results.contest import Contest
+from segscore.results.statistics import TIE, difference
 from segscore.results.summary import Summary
 
 
@@ -37,3 +40,19 @@ def _value(summary: Summary, gate: Gate) -> float:
         return float(summary.per_label(metric)[summary.table.column(gate.label)])
     except NotFoundError:
         return math.nan
+
+
+def worse_than_baseline(contest: Contest) -> list[str]:
+    """A sentence for each `fail_worse` limit that a model does not keep."""
+    missed, baseline = [], contest.summarising.baseline or ""
+    for gate in contest.summarising.fail_worse:
+        for model, summary in contest.shared.items():
+            values = _value(contest.shared[baseline], gate), _value(summary, gate)
+            deficit = float(difference(*np.array(values)[:, None])[0]) * summary.table.metric(gate.metric).better
+            if model != baseline and math.isnan(deficit):
+                missed.append(f"{model}: {_subject(summary, gate)} cannot be compared with that of {baseline}")
+            elif deficit > gate.limit + TIE:
+                missed.append(
+                    f"{model}: {_subject(summary, gate)} is {deficit:.6g} worse than that of {baseline}, over the limit of {gate.limit:g}"
+                )
+    return missed

@@ -34,13 +34,15 @@ class Paired(NamedTuple):
         return signed_rank_direction(self.per_unit[:, column]) * (metric.better or 1)
 
 
-def compare_pair(a: str, b: str, summaries: dict[str, Summary], metric: AnyMetric) -> Paired:
+def compare_pair(a: str, b: str, summaries: dict[str, Summary], metric: AnyMetric, *, per_label: bool = True) -> Paired:
     """No third model has any part in this."""
     labels = all_labels([summaries[a].table, summaries[b].table])
     sides = [Summary(summaries[name].table.with_labels(labels), summaries[name].summarising) for name in (a, b)]
     differences = difference(_columns(sides[0], sides[1], metric), _columns(sides[1], sides[0], metric))
     if sides[0].table.unit(metric) != sides[1].table.unit(metric) or sides[0].table.unit(metric) is None:
         differences[:] = np.nan
+    if not per_label:
+        differences = differences[:, :1]
     per_unit = mean_by_unit(differences, summaries[a].units)
     return Paired(a, b, sides[0].table.keys, differences, per_unit, wilcoxon(per_unit))
 

@@ -1,5 +1,6 @@
 """One model's averages, per label and overall. Each is worked out when it is first asked for."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,14 +9,15 @@ import numpy as np
 from segscore.arrays import Array, Floats, Ints
 from segscore.catalogue.metrics import AnyMetric
 from segscore.errors import IncompleteError
-from segscore.options.case_lists import PATIENT
+from segscore.options.case_lists import PATIENT, metadata_column
 from segscore.options.groups import groups_of
 from segscore.options.stages import Summarising
 from segscore.results.averages import Average, mean_of, pooled, share_in_right_class
 from segscore.results.bootstrap import Bootstrap, Intervals
 from segscore.results.statistics import deviation, mean_defined, quantiles
 from segscore.table.scores import SPARE, ScoreTable
-from segscore.wording import counted, listing
+from segscore.table.selecting import without_unheld_labels
+from segscore.wording import counted, listing, natural_order
 
 MEAN, POOLED = "mean", "pooled"
 
@@ -130,6 +132,26 @@ class Summary:
         if table.totals:
             return np.array([table.totals.presence[kind].get(key, 0) for key in table.keys], np.int64)
         return np.asarray((table.presence[:, :SPARE] == kind).sum(axis=0))
+
+    def subgroup_rows(self, column: str) -> dict[str, list[int]]:
+        """The cases of each value of a column of metadata."""
+        rows: dict[str, list[int]] = {}
+        for row, value in enumerate(
+            self.table.metadata[metadata_column(column, self.table.metadata)] if self.table.cases else ()
+        ):
+            rows.setdefault(value or "(none)", []).append(row)
+        return {value: rows[value] for value in sorted(rows, key=natural_order)}
+
+    def of_cases(self, rows: Sequence[int]) -> "Summary":
+        """As if only these had been scored."""
+        return Summary(without_unheld_labels(self.table.with_cases(rows)), self.summarising)
+
+    @cached_property
+    def subgroups(self) -> dict[str, dict[str, "Summary"]]:
+        found = {}
+        for column in self.summarising.by:
+            found[column] = {value: self.of_cases(rows) for value, rows in self.subgroup_rows(column).items()}
+        return found
 
     def between_repeats(self, metric: AnyMetric) -> tuple[Floats, float]:
         """The standard deviation of the leading average over the repeats: per label, and overall."""

@@ -11,7 +11,8 @@ from segscore.results.statistics import SIGNIFICANCE, difference, mean_defined
 from segscore.wording import counted, listing
 
 
-def verdict(contest: Contest, metric: AnyMetric) -> str:
+def verdict(contest: Contest, metric: AnyMetric, *, briefly: bool = False) -> str:
+    """A brief one is only about the model that ranks first, or about the baseline."""
     tests = contest.tests(metric)
     units = max(np.count_nonzero(~np.isnan(paired.per_unit[:, 0])) for paired, _ in tests)
     # Even if one model won every time, p would be 2 / 2**n before the adjustment.
@@ -19,6 +20,9 @@ def verdict(contest: Contest, metric: AnyMetric) -> str:
     if units < needed:
         return f"Too few {_unit(contest)}s to tell ({units}, where a test needs {needed})."
 
+    ranking = contest.ranking.get(metric.name)
+    if briefly and ranking and not contest.summarising.baseline:
+        tests = [test for test in tests if ranking[0]["model"] in test[0][:2]]
     beaten: dict[str, list[str]] = {}
     conflicts, undecided = [], []
     for paired, adjusted in tests:
@@ -35,14 +39,14 @@ def verdict(contest: Contest, metric: AnyMetric) -> str:
         word = "better" if metric.better else "higher"
         winners = sorted(beaten, key=lambda winner: -len(beaten[winner]))
         claims = [f"{winner} is {word} than {loser}" for winner in winners for loser in beaten[winner]]
-        sentences.append(f"The data support that {'; '.join(claims)}")
+        sentences.append("; ".join(claims) if briefly else f"The data support that {'; '.join(claims)}")
     sentences += conflicts
     if undecided:
         sentences.append(f"The data do not show a difference between {', or '.join(undecided)}")
     differing: set[object] = set()
     for paired, adjusted in tests:
         differing.update(label for label, p in zip(paired.labels, adjusted[1:], strict=True) if p < SIGNIFICANCE)
-    if differing and len(contest.labels) > 1:
+    if differing and not briefly and len(contest.labels) > 1:
         labels = [label for label in contest.labels if label in differing]
         sentences.append(f"Models differ on {counted(len(labels), 'label')}: {listing(labels)}")
     return ". ".join(sentences) + "."

@@ -196,7 +196,7 @@ def _measure(
 
 def _object_records(objects: Objects, columns: Ints, frame: Frame) -> Array:
     sides = []
-    for is_predicted, rows in enumerate(objects):
+    for is_predicted, rows in enumerate(objects.sides):
         records = np.zeros(rows.ids.size, OBJECTS)
         records["label"], records["is_predicted"], records["id"] = columns[rows.labels], is_predicted, rows.ids
         records["voxels"], records["is_matched"] = rows.voxels, rows.matched

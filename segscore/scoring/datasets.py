@@ -11,6 +11,7 @@ from segscore.cases.case import SKIPPED, Case, Cases
 from segscore.cases.finding import list_cases
 from segscore.errors import InputError
 from segscore.loaders.tensors import wait_for_devices
+from segscore.options.case_lists import metadata_column
 from segscore.options.groups import groups_of
 from segscore.pairing.guards import check_run
 from segscore.pairing.pair import Shade
@@ -39,6 +40,8 @@ def score_models(
     cases = list_cases(references, models, settings.finding, settings.reading)
     if settings.summarising.group is not None:
         groups_of([case.name for case in cases.cases], settings.summarising.group)  # fail before the work
+    for column in settings.summarising.by:
+        metadata_column(column, {name for row in _metadata(cases, 0).values() for name in row})
     if settings.finding.images and not settings.finding.images.is_dir():
         raise InputError(f"`--images`: {settings.finding.images} is not a folder")
 

@@ -62,6 +62,7 @@ class ScoreTable:
     repeats: tuple["ScoreTable", ...] = ()  # the tables that this one is the mean of
     totals: Totals | None = None
     version: str = __version__
+    shown_units: tuple[str, str] | None = None  # of lengths and sizes, in a copy that was converted for display
 
     @cached_property
     def metrics(self) -> list[AnyMetric]:
@@ -132,6 +133,8 @@ class ScoreTable:
     @cached_property
     def length_unit(self) -> str | None:
         """mm or px, or None if the cases differ."""
+        if self.shown_units:
+            return self.shown_units[0]
         units = set(self.facts["in_mm"].tolist())
         if len(units) != 1:
             return None
@@ -139,6 +142,8 @@ class ScoreTable:
 
     @cached_property
     def size_unit(self) -> str | None:
+        if self.shown_units:
+            return self.shown_units[1]
         axes = set(self.facts["axes"].tolist())
         if self.length_unit is None or len(axes) != 1:
             return None

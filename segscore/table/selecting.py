@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from segscore.errors import NotFoundError, UsageError
-from segscore.options.labels import Entry, Key, LabelChoice
+from segscore.options.labels import FOREGROUND, Entry, Key, LabelChoice
 from segscore.table.parts import Label
 from segscore.table.scores import ABSENT, SPARE, Gaps, ScoreTable, Totals
 from segscore.wording import listing
@@ -67,12 +67,17 @@ def _renamed(table: ScoreTable, new_keys: dict[Key, Key], recorded: object) -> S
     )
 
 
+def without_unheld_labels(table: ScoreTable) -> ScoreTable:
+    """Labels that were asked for stay."""
+    if isinstance(table.settings["labels"], Mapping) or table.keys == [FOREGROUND]:
+        return table
+    is_held = (table.presence[:, :SPARE] != ABSENT).any(axis=0)
+    return table.with_labels([label for label, held in zip(table.labels, is_held, strict=True) if held])
+
+
 def select_cases(table: ScoreTable, wanted: Collection[str]) -> ScoreTable:
     """The wanted cases, with the gaps among them, and without labels that only the others held."""
-    chosen = table.with_cases([row for row, case in enumerate(table.cases) if case in wanted])
-    if not isinstance(table.settings["labels"], dict) and len(chosen.labels) > 1:
-        is_held = (chosen.presence[:, :SPARE] != ABSENT).any(axis=0)
-        chosen = chosen.with_labels([label for label, held in zip(chosen.labels, is_held, strict=True) if held])
+    chosen = without_unheld_labels(table.with_cases([row for row, case in enumerate(table.cases) if case in wanted]))
     gaps = Gaps(
         {case: cause for case, cause in table.gaps.failures.items() if case in wanted},
         tuple(case for case in table.gaps.skipped if case in wanted or case.rpartition("/")[0] in wanted),

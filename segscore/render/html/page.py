@@ -1,156 +1,163 @@
 """Gather the report's parts, and fill the template."""
 
+import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from markupsafe import Markup
+from matplotlib.figure import Figure
 
 from segscore.errors import InputError
 from segscore.render import comparison_tables as compared
 from segscore.render import score_tables
-from segscore.render.document import TextTable, cells, heading, marked
-from segscore.render.html import plots
+from segscore.render.document import TextTable, cells, heading, marked, printable
+from segscore.render.figures import comparisons, scores
+from segscore.render.figures.canvas import WIDTH, style
+from segscore.render.figures.kinds import figure_bytes, with_shared_labels
 from segscore.render.html.fragments import templates
 from segscore.render.html.gallery import Gallery
-from segscore.render.html.plots import Models
-from segscore.render.methods import methods, scope
-from segscore.render.records import settings_record
+from segscore.render.methods import methods, scope, used_settings
 from segscore.results.confusion import confusion
 from segscore.results.contest import Contest
 from segscore.results.summary import Summary, worst_first
-from segscore.table.joining import all_labels
 from segscore.wording import with_flags
 
 _MOST_ROWS = 10_000  # of a table that a browser sorts without a pause
+_MOST_VOLUME_FIGURES = 8
 
 
-class Figure(NamedTuple):
+class Plot(NamedTuple):
     title: str
     svg: str
-    caption: str = ""
+    is_wide: bool
 
 
 def score_page(summary: Summary, gallery: Gallery, remarks: list[str]) -> str:
-    cards = [
-        (score_tables.average_heading(summary, one), score_tables.overall_cell(summary, one))
-        for one in summary.table.metrics
+    cards = []
+    for metric in () if summary.lacking else summary.table.metrics:
+        cards.append((score_tables.average_heading(summary, metric), score_tables.overall_cell(summary, metric)))
+    tables = [
+        with_flags(block) if isinstance(block, str) else block
+        for block in score_tables.score_document(summary, worst=False)
     ]
-    tables = score_tables.score_document(summary, worst=False)
-    return _page(
-        {"": summary},
-        None,
-        gallery,
-        remarks,
-        title="Segmentation scores",
-        cards=cards,
-        summary=tables,
-        verdicts=[],
-        comparison=None,
-    )
+    parts = {"title": "Segmentation scores", "cards": cards, "summary": tables, "verdicts": [], "comparison": None}
+    return _page({"": summary}, None, gallery, remarks, parts)
 
 
 def comparison_page(contest: Contest, gallery: Gallery, remarks: list[str]) -> str:
-    comparison = None
+    parts: dict[str, Any] = {
+        "title": "Model comparison",
+        "cards": [],
+        "verdicts": compared.verdicts(contest),
+        "comparison": None,
+    }
+    parts["summary"] = [compared.leaderboard(contest), *map(with_flags, compared.why_undecided(contest))]
     if contest.is_decidable:
-        with plots.style():
-            comparison = {
-                "figures": list(_comparison_figures(contest)),
-                "tables": [compared.pair_table(contest, metric) for metric in contest.metrics],
-                "label_pairs": _label_pairs(contest),
-                "by_label": [compared.labels_by_model(contest, metric) for metric in contest.metrics],
-                "penalties": compared.penalties(contest),
-            }
-    summary = [compared.leaderboard(contest), *compared.rank_tables(contest), *compared.headlines(contest)]
-    return _page(
-        contest.shared,
-        contest,
-        gallery,
-        remarks,
-        title="Model comparison",
-        cards=[],
-        summary=summary,
-        verdicts=compared.verdicts(contest),
-        comparison=comparison,
-    )
+        parts["summary"] = [
+            compared.leaderboard(contest),
+            *compared.rank_tables(contest),
+            *compared.subgroup_tables(contest),
+            *compared.headlines(contest),
+        ]
+        parts["comparison"] = {
+            "figures": list(_comparison_plots(contest)),
+            "tables": [compared.pair_table(contest, metric) for metric in contest.metrics],
+            "label_pairs": _label_pairs(contest),
+            "by_label": [compared.labels_by_model(contest, metric) for metric in contest.metrics],
+            "penalties": compared.penalties(contest),
+        }
+    return _page(contest.shared, contest, gallery, remarks, parts)
 
 
 def _page(
-    summaries: dict[str, Summary], contest: Contest | None, gallery: Gallery, remarks: list[str], **parts: Any
+    summaries: Mapping[str, Summary],
+    contest: Contest | None,
+    gallery: Gallery,
+    remarks: list[str],
+    parts: dict[str, Any],
 ) -> str:
-    first = next(iter(summaries.values()))
-    labels = all_labels([one.table for one in summaries.values()])
-    models = {model: one.table.with_labels(labels) for model, one in summaries.items()}
-    has_scores = bool(first.table.cases and labels)
-    with plots.style():
-        strips = [
-            Figure(metric.title, plots.label_strips(models, metric)) for metric in first.table.metrics if has_scores
-        ]
-        errors = list(_error_figures(models)) if has_scores else []
-    settings = {name: value for name, value in settings_record(first).items() if value is not None}
-    return (
-        templates()
-        .get_template("report.html")
-        .render(
-            scope=scope(first, contest),
-            version=first.table.version,
-            remarks=list(map(with_flags, remarks + gallery.problems)),
-            legend={model: plots.colour(place) for place, model in enumerate(models) if model},
-            strips=strips,
-            more_labels=max(0, len(labels) - plots.MOST_LABELS),
-            errors=errors,
-            shots=gallery.rows,
-            kinds=gallery.key,
-            cases=_case_table(summaries),
-            settings={
-                name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-                for name, value in settings.items()
-            },
-            methods=methods(first, contest),
-            **parts,
-        )
+    first, models = next(iter(summaries.values())), with_shared_labels(summaries)
+    labels = next(iter(models.values())).labels
+    has_scores = bool(first.table.cases and labels) and not any(
+        one.lacking for one in (contest.own if contest else summaries).values()
+    )
+    strips = []
+    for metric in first.table.metrics if has_scores else ():
+        strips += _plot(f"{metric.title} per label", lambda metric=metric: scores.by_label(models, [metric]))  # type: ignore[misc]
+    settings = used_settings(first, contest)
+    template = templates().get_template("report.html")
+    return template.render(
+        scope=scope(first, contest),
+        version=first.table.version,
+        remarks=[with_flags(remark) for remark in remarks + gallery.problems],
+        strips=strips,
+        more_labels=max(0, len(labels) - scores.MOST_LABELS),
+        errors=list(_error_plots(summaries, models)) if has_scores else [],
+        confusions=[
+            table
+            for model, one in summaries.items()
+            for table in score_tables.confusions_tables(one, model)
+            if has_scores
+        ],
+        gallery=gallery,
+        cases=_case_table(summaries if contest is None else contest.own),
+        settings={
+            name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            for name, value in settings.items()
+        },
+        methods=methods(first, contest),
+        **parts,
     )
 
 
-def _comparison_figures(contest: Contest) -> Iterator[Figure]:
-    for metric in contest.metrics:
-        pairs = compared.per_image_pairs(contest, metric)
-        yield Figure(
-            f"{metric.title}: paired differences", plots.differences(pairs, heading(metric, contest.first.table))
+def _plot(title: str, make: Callable[[], Figure]) -> Iterator[Plot]:
+    """Nothing where the results lack what the figure shows."""
+    with style(), contextlib.suppress(InputError):
+        figure = make()
+        text = figure_bytes(figure, "svg", 160 if figure.get_figheight() < 10 else 110).decode()
+        opening = Markup('<svg role="img" aria-label="{}"').format(printable(title))
+        yield Plot(
+            title, opening + Markup(text[text.index("<svg") + len("<svg") :]), figure.get_figwidth() > 1.4 * WIDTH
         )
+
+
+def _comparison_plots(contest: Contest) -> Iterator[Plot]:
     for metric in contest.metrics:
-        ranking = contest.ranking.get(metric.name)
-        if ranking and not np.isnan(ranking[0]["stability"]):
-            yield Figure(f"{metric.title}: rank stability", plots.rank_map(ranking, metric))
+        yield from _plot(f"{metric.title}: paired differences", lambda: comparisons.differences(contest, [metric]))  # noqa: B023
+    for metric in contest.metrics:
+        if metric.name in contest.ranking and not np.isnan(contest.ranking[metric.name][0]["stability"]):
+            yield from _plot(f"{metric.title}: rank stability", lambda: comparisons.rank_shares(contest, [metric]))  # noqa: B023
+
+
+def _error_plots(summaries: Mapping[str, Summary], models: scores.Models) -> Iterator[Plot]:
+    first = next(iter(summaries.values()))
+    keys = next(iter(models.values())).keys
+    yield from _plot("Detection rate by object size", lambda: scores.detection(models))
+    yield from _plot(f"{first.main_metric.title} against size", lambda: scores.by_size(models, [first.main_metric]))
+    if len(keys) <= _MOST_VOLUME_FIGURES and len(first.table.cases) > 2:
+        for column, key in enumerate(keys):
+            yield from _plot(f"Volumes of {key}", lambda: scores.bland_altman(models, [column]))  # noqa: B023
+    for model, summary in summaries.items():
+        title = f"Confusion matrix of {model}" if model else "Confusion matrix"
+        yield from _plot(title, lambda: comparisons.confusion_maps({"": confusion(summary.table)}))  # noqa: B023
 
 
 def _label_pairs(contest: Contest) -> TextTable:
     pairs = [pair for pair in contest.pairs if pair["label"] is not None]
+    headings = {metric.name: (metric, heading(metric, contest.first.table)) for metric in contest.metrics}
     rows = []
     for pair in pairs[:_MOST_ROWS]:
-        metric = contest.first.table.metric(pair["metric"])
-        rows.append(cells(metric.title, pair["label"], pair["a"], pair["b"]) + compared.pair_cells(pair, metric))
+        metric, title = headings[pair["metric"]]
+        rows.append(cells(title, pair["label"], pair["a"], pair["b"]) + compared.pair_cells(pair, metric))
     caption = (
         f"The first {_MOST_ROWS:,} of {len(pairs):,}; the JSON output has them all." if len(pairs) > _MOST_ROWS else ""
     )
     return TextTable("", ["Metric", "Label", "a", "b", "a − b", "W/T/L", "p"], rows, caption, name_columns=4)
 
 
-def _error_figures(models: Models) -> Iterator[Figure]:
-    if svg := plots.detection_by_size(models):
-        yield Figure("Detection rate by object size", svg, "The number of reference objects in each bin is at the top.")
-    if svg := plots.dice_by_size(models):
-        yield Figure("Dice against structure size", svg, "A dot per case and label.")
-    for model, dataset in models.items():
-        try:
-            matrix = confusion(dataset)
-        except InputError:  # labels overlap, or are too many to draw
-            continue
-        title = f"Confusion matrix of {model}" if model else "Confusion matrix"
-        yield Figure(title, plots.confusion_map(matrix), "Each row: how a reference class's voxels were predicted.")
-
-
-def _case_table(summaries: dict[str, Summary]) -> TextTable:
+def _case_table(summaries: Mapping[str, Summary]) -> TextTable:
     """Each case's mean, worst first, and its labels too while the table stays small."""
     first = next(iter(summaries.values()))
     tables = [summary.table for summary in summaries.values()]
@@ -165,10 +172,10 @@ def _case_table(summaries: dict[str, Summary]) -> TextTable:
             means = [marked(mean[case], metric, marks[case].any()) for metric, mean, _, marks in columns]
             rows.append(cells(*names, table.cases[case], table.keys[0] if len(table.labels) == 1 else "mean", *means))
             for label in np.flatnonzero(table.listed[case]).tolist() if with_labels else ():
-                scores = [
+                found = [
                     marked(values[case, label], metric, marks[case, label]) for metric, _, values, marks in columns
                 ]
-                rows.append(cells(*names, table.cases[case], table.keys[label], *scores))
+                rows.append(cells(*names, table.cases[case], table.keys[label], *found))
     header = ["Model", "Case", "Label"] if len(summaries) > 1 else ["Case", "Label"]
     caption = f"The worst {most:,} cases. " if len(first.table.cases) > most else ""
     if has_several_labels and not with_labels:

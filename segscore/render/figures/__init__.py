@@ -1,0 +1,1 @@
+"""Figures, for a paper and for the HTML report alike."""

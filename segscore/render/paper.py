@@ -1,0 +1,194 @@
+"""One table for a paper: models in rows, and each metric's labels and their mean in columns."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from segscore.arrays import Floats
+from segscore.catalogue.metrics import AnyMetric
+from segscore.errors import UsageError
+from segscore.options.labels import Key
+from segscore.options.styles import TableStyle
+from segscore.render.comparison_tables import is_best
+from segscore.render.document import PENALTY_MARK, UNDEFINED, Cell, TextTable, cells, heading
+from segscore.render.methods import penalty
+from segscore.render.score_tables import has_scores, on_accuracy
+from segscore.results.contest import Contest
+from segscore.results.statistics import SIGNIFICANCE, deviation, quantiles
+from segscore.results.summary import MEAN, POOLED, Summary
+from segscore.wording import counted
+
+Name = tuple[str, str]  # a group, which may be empty, and a name within it
+
+
+class Paper(NamedTuple):
+    rows: list[Name]
+    columns: list[Name]
+    cells: list[list[Cell]]
+    corner: Name  # what the rows' groups and names are
+    caption: str
+    label: str
+
+    def as_text_table(self) -> TextTable:
+        """With one row of headings, and the groups of rows as a column."""
+        names = slice(0 if any(group for group, _ in self.rows) else 1, 2)
+        header = [*self.corner[names], *(" ".join(filter(None, column)) for column in self.columns)]
+        rows = [cells(*name[names]) + row for name, row in zip(self.rows, self.cells, strict=True)]
+        return TextTable("", header, rows, self.caption, name_columns=2 - names.start, keeps_details=True)
+
+
+class _Numbers(NamedTuple):
+    """One model's for one metric: an entry per label of the table, and a last one for their mean."""
+
+    centre: Floats
+    spread: list[Floats]  # none, the standard deviation, or the ends of a range
+    is_penalised: Floats
+
+
+def paper_table(summaries: Mapping[str, Summary], contest: Contest | None, style: TableStyle) -> Paper:
+    first = next(iter(summaries.values()))
+    for summary in (contest.own if contest else summaries).values():
+        summary.require_averages()
+    spread = _spread(first, style)
+    is_held = {
+        key for one in summaries.values() for key, held in zip(one.table.keys, has_scores(one), strict=True) if held
+    }
+    labels = [key for key in (contest.labels if contest else first.table.keys) if key in is_held]
+    names = [*map(str, labels), "Per image" if spread == "iqr" else "Mean"]
+    places = range(len(names) - (len(labels) == 1))  # one label is its own mean
+    columns = [(_heading(metric, first, style), names[place]) for metric in first.table.metrics for place in places]
+
+    rows, body = [], []
+    for group, own_summaries, own_contest in _blocks(summaries, contest):
+        block: list[list[Cell]] = [[] for _ in own_summaries]
+        for metric in first.table.metrics:
+            numbers = [_numbers(summary, metric, labels, spread) for summary in own_summaries.values()]
+            best = np.array([is_best(column, metric) for column in np.transpose([one.centre for one in numbers])])
+            for row, (model, one) in enumerate(zip(own_summaries, numbers, strict=True)):
+                differing = _differing(own_contest, model, metric)
+                for place in places:
+                    cell = _cell(one, place, metric, style, [*labels, None][place] in differing)
+                    block[row].append(cell._replace(best=len(numbers) > 1 and bool(best[place, row])))
+        rows += [(group, model) for model in own_summaries]
+        body += block
+
+    caption = _caption(summaries, contest, spread, body)
+    label = "tab:" + "-".join([*first.table.settings["metrics"], *(["by"] if first.summarising.by else [])])
+    if style.transpose:
+        return Paper(columns, rows, [list(row) for row in zip(*body, strict=True)], ("Metric", "Label"), caption, label)
+    return Paper(rows, columns, body, ("Cases", "Model"), caption, label)
+
+
+def _spread(summary: Summary, style: TableStyle) -> str:
+    is_pooled = POOLED in map(summary.leading, summary.table.metrics)
+    if is_pooled and style.spread in ("sd", "iqr"):
+        raise UsageError(f"pooled values have no {style.spread}; give `--spread ci`, or `--average mean`")
+    return style.spread or ("none" if is_pooled or len(summary.table.cases) < 2 else "sd")
+
+
+def _blocks(
+    summaries: Mapping[str, Summary], contest: Contest | None
+) -> list[tuple[str, Mapping[str, Summary], Contest | None]]:
+    """All cases, and then each subgroup, which has its own best values and tests."""
+    first = next(iter(summaries.values()))
+    blocks = [(f"All (n = {len(first.table.cases):,})" if first.summarising.by else "", summaries, contest)]
+    for column in first.summarising.by:
+        for value, rows in first.subgroup_rows(column).items():
+            own = {model: summary.of_cases(rows) for model, summary in summaries.items()}
+            own_contest = contest and contest.of_tables({model: summary.table for model, summary in own.items()})
+            blocks.append((f"{column} {value} (n = {len(rows):,})", own, own_contest))
+    return blocks
+
+
+def _heading(metric: AnyMetric, summary: Summary, style: TableStyle) -> str:
+    title = heading(metric, summary.table)
+    return f"{title} (%)" if style.percent and metric.kind == "ratio" else title
+
+
+def _numbers(summary: Summary, metric: AnyMetric, labels: list[Key], spread: str) -> _Numbers:
+    column_of = {key: column for column, key in enumerate(summary.table.keys)}
+    columns = [*(column_of.get(key, -1) for key in labels), -2]
+
+    def shown(per_label: Floats, overall: float) -> Floats:
+        return np.append(per_label, [overall, np.nan])[columns]
+
+    centre, spreads = shown(summary.per_label(metric), summary.overall(metric)), []
+    if spread in ("sd", "iqr"):
+        per_image = (
+            summary.image_means(metric)
+            if summary.table.unit(metric) is not None
+            else np.full(len(summary.table.cases), np.nan)
+        )
+        values = np.column_stack((summary.values(metric), per_image))
+        found = [deviation(values)] if spread == "sd" else quantiles(values.T, 0.5, 0.25, 0.75)
+        spreads = [shown(one[:-1], one[-1]) for one in found]
+        centre = spreads.pop(0) if spread == "iqr" else centre
+    elif spread == "ci":
+        low, high, overall = summary.intervals(metric)
+        spreads = [shown(low, overall[0]), shown(high, overall[1])]
+    penalised = summary.table.penalised(metric).any(axis=0)
+    return _Numbers(centre, spreads, shown(penalised.astype(np.float64), penalised.any()))
+
+
+def _differing(contest: Contest | None, model: str, metric: AnyMetric) -> set[Key | None]:
+    """The labels on which a model differs from the baseline. None is the per-image mean."""
+    for paired, adjusted in contest.tests(metric) if contest and contest.summarising.baseline else ():
+        if paired.a == model:
+            return {label for label, p in zip([None, *paired.labels], adjusted, strict=True) if p < SIGNIFICANCE}
+    return set()
+
+
+def _cell(numbers: _Numbers, place: int, metric: AnyMetric, style: TableStyle, differs: bool) -> Cell:
+    in_percent = style.percent and metric.kind == "ratio"
+    usual = {"ratio": 1 if in_percent else 3, "count": 1}.get(metric.kind, 2)
+    decimals = usual if style.decimals is None else style.decimals
+    centre, *spread = (one[place] * (100 if in_percent else 1) for one in (numbers.centre, *numbers.spread))
+    if math.isnan(centre):
+        return Cell(UNDEFINED)
+    text = (
+        f"{centre:.{decimals}f}" + ("*" if differs else "") + (PENALTY_MARK if numbers.is_penalised[place] == 1 else "")
+    )
+    if not spread or math.isnan(spread[0]):
+        return Cell(text)
+    ends = ", ".join(f"{value:.{decimals}f}" for value in spread)
+    return Cell(text, f"± {ends}" if len(spread) == 1 else f"[{ends}]")
+
+
+def _caption(summaries: Mapping[str, Summary], contest: Contest | None, spread: str, body: list[list[Cell]]) -> str:
+    first = next(iter(summaries.values()))
+    table, cases = first.table, counted(len(first.table.cases), "case")
+    averages = set(map(first.leading, table.metrics))
+    centre = (
+        "Mean"
+        if averages == {MEAN}
+        else "Pooled scores"
+        if averages == {POOLED}
+        else "Pooled ratios and mean distances"
+    )
+    sentences = [
+        {
+            "sd": f"Mean ± standard deviation over {cases}",
+            "ci": f"{centre} over {cases}, with 95% bootstrap intervals",
+            "iqr": f"Median and interquartile range over {cases}",
+            "none": f"{centre} over {cases}",
+        }[spread]
+    ]
+    if len(table.labels) > 1 and spread == "iqr":
+        sentences.append("Per image: of each case's mean over its labels")
+    elif len(table.labels) > 1:
+        sentences.append("Mean: of the labels" + (", with the deviation of the cases' means" if spread == "sd" else ""))
+    if accuracy := on_accuracy(first).strip(" ."):
+        sentences.append(accuracy)
+    repeats = sorted({len(summary.table.repeats) or 1 for summary in summaries.values()})
+    if repeats != [1]:
+        sentences.append(f"Each case is averaged over {' or '.join(map(str, repeats))} training runs")
+    if contest:
+        sentences.append("The best value is bold")
+    if contest and contest.summarising.baseline:
+        test = "two-sided Wilcoxon signed-rank test, Holm-adjusted p < 0.05"
+        sentences.append(f"* differs from {contest.summarising.baseline} ({test})")
+    if any(PENALTY_MARK in cell.text for row in body for cell in row):
+        sentences.append(f"{PENALTY_MARK} includes labels in only one mask, which get {penalty(table)}")
+    return ". ".join(sentences) + "."
