@@ -149,7 +149,7 @@ def test_fewer_than_five_cases_get_no_interval_and_no_stability(cases, has_inter
         *comparison["good"].interval("dice", 1),
     ]
     assert np.isfinite(values).tolist() == [has_interval] * 5
-    assert ("100%" in comparison.render()) == has_interval
+    assert ("100%" in comparison.render("markdown").replace("\\", "")) == has_interval
 
 
 def test_overall_accuracy_is_the_share_of_voxels_in_the_right_class():

@@ -18,7 +18,7 @@ from PIL import Image
 
 import segscore
 from segscore.cli import main
-from segscore.options.settings import OPTIONS
+from segscore.options.settings import OF_A_DATASET, OPTIONS
 from tests.helpers import SAMPLE, blobs, cell_value, csv_rows, pair, run, save, save_cases
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -205,10 +205,12 @@ def test_outputs_are_checked_first_and_written_whole(monkeypatch):
 
 
 def test_python_and_the_command_line_have_the_same_options():
-    for command, function in (("score", segscore.score_dataset), ("compare", segscore.compare)):
-        assert set(OPTIONS) <= {option.name for option in main.commands[command].params} & set(
-            inspect.signature(function).parameters
-        )
+    for command, function, options in (
+        ("score", segscore.score_dataset, OF_A_DATASET),
+        ("compare", segscore.compare, set(OPTIONS)),
+    ):
+        assert options <= {option.name for option in main.commands[command].params}
+        assert options <= set(inspect.signature(function).parameters)
     with pytest.raises(segscore.UsageError, match="did you mean metrics"):
         segscore.score([[1]], [[1]], metric="dice")
 

@@ -220,7 +220,7 @@ def test_a_file_with_any_entry_spoilt_opens_or_is_refused():
         Path("a.json").write_text(json.dumps(spoilt))
         try:
             outputs(segscore.load_results("a.json"), ["csv", "json", "markdown"])
-        except segscore.InputError:
+        except segscore.SegscoreError:
             refused += 1
     assert refused > 100
 

@@ -1,12 +1,13 @@
 """The names of models, and what each one's name stands for."""
 
+import glob
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from segscore.errors import UsageError
-from segscore.wording import valid_text
+from segscore.wording import natural_order, valid_text
 
 
 class Named(NamedTuple):
@@ -21,7 +22,9 @@ def named_models(models: Mapping[str, Any] | Sequence[Any]) -> list[Named]:
         entries = [Named(valid_text(str(name)), source, True) for name, source in models.items()]
     elif isinstance(models, list | tuple) and all(isinstance(model, str | os.PathLike) for model in models):
         paths = [Path(os.path.abspath(model)) for model in models]
-        entries = [_entry(model, path, paths) for model, path in zip(models, paths, strict=True)]
+        entries = [
+            one for model, path in zip(models, paths, strict=True) for one in _expanded(_entry(model, path, paths))
+        ]
     else:
         raise UsageError('give the models by name, as in {"unet": "a/", "swin": "b/"}')
     names = [entry.name for entry in entries]
@@ -29,6 +32,13 @@ def named_models(models: Mapping[str, Any] | Sequence[Any]) -> list[Named]:
         if not name or (names.count(name) > 1 and not is_named):
             raise UsageError(f"each model needs a name of its own, not {name!r}; name them as in unet=a/ swin=b/")
     return entries
+
+
+def _expanded(entry: Named) -> list[Named]:
+    """A shell does not expand the wildcards in unet=fold*.json."""
+    if not entry.is_named or os.path.exists(entry.source):
+        return [entry]
+    return [entry._replace(source=path) for path in sorted(glob.glob(entry.source), key=natural_order)] or [entry]
 
 
 def _entry(model: Any, path: Path, paths: Sequence[Path]) -> Named:

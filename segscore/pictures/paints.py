@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segscore.arrays import Ints
 from segscore.masks.padding import Padded, pad
 from segscore.masks.runs import Lookup, Runs, overlay
 from segscore.metrics.evidence import Evidence, visible_runs
@@ -24,7 +25,7 @@ OBJECT_KEY = {"Matched object": RIGHT, "Missed object": MISSED, "False object": 
 
 class Layer(NamedTuple):
     padded: Padded  # its values index `kinds`, and 0 is nothing
-    kinds: np.ndarray
+    kinds: Ints
     is_filled: bool = True
     has_outlines: bool = False
 

@@ -128,8 +128,8 @@ def _numbers(summary: Summary, metric: AnyMetric, labels: list[Key], spread: str
     elif spread == "ci":
         low, high, overall = summary.intervals(metric)
         spreads = [shown(low, overall[0]), shown(high, overall[1])]
-    penalised = summary.table.penalised(metric).any(axis=0)
-    return _Numbers(centre, spreads, shown(penalised.astype(np.float64), penalised.any()))
+    penalised = summary.table.penalised(metric).max(axis=0, initial=False).astype(np.float64)
+    return _Numbers(centre, spreads, shown(penalised, penalised.max(initial=0)))
 
 
 def _differing(contest: Contest | None, model: str, metric: AnyMetric) -> set[Key | None]:

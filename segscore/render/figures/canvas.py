@@ -112,7 +112,8 @@ def compose(panels: Sequence[Panel], key: Sequence[tuple[str, dict[str, Any]]] =
         if panel.rows:
             _name_rows(axes, panel)
     if key:
-        handles = [Line2D([], [], **{"linestyle": "", "markersize": 4} | properties) for _, properties in key]
+        plain: dict[str, Any] = {"linestyle": "", "markersize": 4}
+        handles = [Line2D([], [], **plain | properties) for _, properties in key]
         spacing = {
             "handletextpad": 0.3,
             "columnspacing": 1.0,

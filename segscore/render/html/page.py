@@ -1,6 +1,7 @@
 """Gather the report's parts, and fill the template."""
 
 import contextlib
+import functools
 import json
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -83,9 +84,9 @@ def _page(
     has_scores = bool(first.table.cases and labels) and not any(
         one.lacking for one in (contest.own if contest else summaries).values()
     )
-    strips = []
+    strips: list[Plot] = []
     for metric in first.table.metrics if has_scores else ():
-        strips += _plot(f"{metric.title} per label", lambda metric=metric: scores.by_label(models, [metric]))  # type: ignore[misc]
+        strips += _plot(f"{metric.title} per label", functools.partial(scores.by_label, models, [metric]))
     settings = used_settings(first, contest)
     template = templates().get_template("report.html")
     return template.render(
