@@ -238,3 +238,21 @@ def test_real_label_tables(corpus, name, value, label):
     mask = np.array([[0, value]])
     scores = segscore.score(mask, mask, labels=corpus / "tables" / name, metrics="tp")
     assert [key for key in scores if scores[key]["tp"]] == [label]
+
+
+@pytest.mark.parametrize(
+    ("table", "options"),
+    [("path-length.csv", {}), ("shapes.csv", {})],
+)
+def test_further_metrics(corpus, table, options):
+    rows = expected(corpus, table)
+    names = {column: column.replace("_at_", "") for column in list(rows[0])[4:] if column[0] != "b"}
+    for folder in sorted({row["folder"] for row in rows}):
+        own = [row for row in rows if row["folder"] == folder]
+        columns = [column for column in names if any(row[column] for row in own)]
+        metrics = {} if "preset" in options else {"metrics": [names[column] for column in columns]}
+        report = segscore.score_dataset(corpus / folder / "ref", corpus / folder / "pred", **options | metrics)
+        for row in own:
+            found = report.cases[row["case"]][row["label"]]
+            for column in filter(row.get, columns):
+                assert found[names[column]] == pytest.approx(float(row[column]), rel=1e-6, abs=1e-9), (row, column)

@@ -45,7 +45,9 @@ def test_a_perfect_prediction_gets_the_best_value(name):
     assert scores.mean(name) == pytest.approx(METRICS[name].best)
 
 
-@pytest.mark.parametrize("name", [name for name in SCORES if name not in ("specificity", "accuracy")])
+@pytest.mark.parametrize(
+    "name", [name for name in SCORES if METRICS[name].better and name not in ("specificity", "accuracy")]
+)
 def test_predicting_nothing_is_never_better(name):
     reference, prediction = pair()
     something, nothing = (
@@ -64,7 +66,7 @@ def test_labels_in_one_mask_or_neither(absent):
         worst = 10 if metric.kind == "distance" else metric.worst
         wanted = {"skip": math.nan, "best": metric.best, "worst": worst}[absent]
         assert scores[3][name] == pytest.approx(wanted, nan_ok=True), name
-        if name not in ("specificity", "accuracy"):
+        if name not in ("specificity", "accuracy", "apl", "relative_volume_error"):  # these are worked by hand
             one_sided = 374 if name == "lesion_hd95" else 10 if metric.kind == "distance" else 0
             assert scores[1][name] == scores[2][name] == one_sided, name
     assert (scores[3]["tn"], scores[3]["tp"], scores[3]["reference_volume"]) == (48, 0, 0)

@@ -9,11 +9,13 @@ from typing import Any, cast
 
 from segscore.api import jobs
 from segscore.api.comparison import Comparison
+from segscore.api.drawings import load_drawing
 from segscore.api.report import OneModel, Report, Scores
 from segscore.api.tables import ClassificationReport, ConfusionMatrix
 from segscore.cases.case import Case
 from segscore.cases.finding import is_collection, is_folder, single_case
 from segscore.errors import IncompleteWarning, InputError, UsageError
+from segscore.loaders.dicom.drawing import Drawing
 from segscore.loaders.request import Request
 from segscore.loaders.sources import load_source
 from segscore.loaders.tensors import wait_for_devices
@@ -38,18 +40,25 @@ _ONLY_DICE = {"metrics": ("dice",)}
 _PLAIN_DICE = Plan(make_settings(_ONLY_DICE))
 
 
-def load(source: Any, *, threshold: float | None = None) -> Mask:
+def load(source: Any, *, like: Any = None, threshold: float | None = None) -> Mask:
     """Read a mask.
 
     Parameters
     ----------
     source
         A path, a NumPy array, a torch tensor, or a nibabel, Pillow or SimpleITK image, in 2D or 3D.
+    like
+        For DICOM, the grid to put it on: a mask, a scan or the folder of a series. By default, the series beside a
+        structure set, and a segmentation's own.
     threshold
         Binarise a soft mask: floats above it, 8-bit grey above 255 times it.
     """
     threshold = None if threshold is None else parse_option("threshold", threshold)
     mask = load_source(source, Request(threshold))
+    if isinstance(mask, Drawing):
+        return load_drawing(mask, like)
+    if like is not None:
+        raise UsageError("like= is for DICOM files")
     assert isinstance(mask, Mask)
     mask.content = mask.runs  # let go of the caller's array, which may change
     if threshold is None:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from segscore.loaders.dicom.series import Series
 from segscore.loaders.sources import is_path, mask_ending
 from segscore.wording import valid_text
 
@@ -26,6 +27,7 @@ class Case(NamedTuple):
     predictions: tuple[Any, ...]  # one per model; None is scored as empty, and SKIPPED not at all
     valid: Any = None  # only its non-zero voxels count
     metadata: Mapping[str, str] = {}
+    scan: str | tuple[Series, ...] = ()  # for DICOM masks: a volume, or the series that they may be drawn on
 
     def with_paths(self, change: Callable[[str], str]) -> "Case":
         """The same case with each path changed."""
@@ -39,6 +41,9 @@ class Case(NamedTuple):
             reference=changed(self.reference),
             predictions=tuple(map(changed, self.predictions)),
             valid=changed(self.valid),
+            scan=change(self.scan)
+            if isinstance(self.scan, str)
+            else tuple(one._replace(paths=tuple(map(change, one.paths))) for one in self.scan),
         )
 
     @property

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from segscore.errors import InputError
-from segscore.loaders.sources import mask_ending
+from segscore.loaders.dicom.headers import Header, Identity, read_header
+from segscore.loaders.sources import mask_ending, may_be_dicom
 from segscore.options.globs import Glob
 from segscore.wording import comparable, listing, natural_order, option, valid_text
 
@@ -16,6 +17,7 @@ class File(NamedTuple):
     name: str  # the path inside the folder, without the ending
     path: str
     fields: Mapping[str, str] = {}  # what a glob's placeholders matched
+    identity: Identity | None = None  # of a DICOM mask
 
     @property
     def case(self) -> str:
@@ -25,17 +27,25 @@ class File(NamedTuple):
 def find_files(folder: str | os.PathLike[str], glob: Glob | None) -> list[File]:
     files = []
     for relative, path in walk(os.fspath(folder)):
-        ending = mask_ending(relative)
-        if ending is None:
-            continue
+        ending, identity = mask_ending(relative) or "", None
+        if ending in ("", ".dcm"):
+            header = read_header(path)
+            if header is None or not header.is_mask:
+                continue
+            identity = header.identity
         if not relative.isascii():
             relative = unicodedata.normalize("NFC", valid_text(relative))
-        name = relative[: -len(ending)]
+        name = relative[: len(relative) - len(ending)]
         if glob is None:
-            files.append(File(name, path))
+            files.append(File(name, path, {}, identity))
         elif (fields := glob.match(name, ending)) is not None:
-            files.append(File(name, path, fields))
+            files.append(File(name, path, fields, identity))
     return _without_data_files(files)
+
+
+def dicom_headers(folder: str | os.PathLike[str], depth: int = -1) -> list[Header]:
+    headers = [read_header(path) for _, path in walk(os.fspath(folder), depth=depth) if may_be_dicom(path)]
+    return [header for header in headers if header]
 
 
 def _without_data_files(files: list[File]) -> list[File]:
@@ -58,8 +68,11 @@ def by_name(named: Iterable[tuple[str, File]], glob_option: str) -> dict[str, Fi
     return {name: files[name] for name in sorted(files, key=natural_order)}
 
 
-def walk(folder: str, prefix: str = "", parents: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
-    """The relative and full path of each file that is not hidden, through links but not in circles."""
+def walk(folder: str, prefix: str = "", parents: tuple[str, ...] = (), depth: int = -1) -> Iterator[tuple[str, str]]:
+    """The relative and full path of each file that is not hidden, through links but not in circles.
+
+    A `depth` limits the levels of subfolders.
+    """
     try:
         with os.scandir(folder) as scan:
             entries = [entry for entry in scan if not entry.name.startswith((".", "__MACOSX"))]
@@ -71,5 +84,5 @@ def walk(folder: str, prefix: str = "", parents: tuple[str, ...] = ()) -> Iterat
             yield prefix + entry.name, entry.path
             continue
         inside = (*parents, os.path.realpath(folder))
-        if os.path.realpath(entry.path) not in inside:
-            yield from walk(entry.path, f"{prefix}{entry.name}/", inside)
+        if depth and os.path.realpath(entry.path) not in inside:
+            yield from walk(entry.path, f"{prefix}{entry.name}/", inside, depth - 1)

@@ -8,8 +8,10 @@ import numpy as np
 
 from segscore.cases import advice
 from segscore.cases.case import SKIPPED, Case, Cases, Structures, name_of
+from segscore.cases.exports import match_exports
 from segscore.cases.listed import find_listed, path_inside
 from segscore.cases.matching import match_names
+from segscore.cases.scans import with_scans
 from segscore.cases.sides import Side, folder_side, given_side
 from segscore.errors import InputError, UsageError
 from segscore.loaders.sources import is_path, package_of
@@ -51,7 +53,8 @@ def single_case(reference: Any, predictions: Sequence[Any], finding: Finding) ->
             raise UsageError(f"{option(name)} is for folders")
     if finding.layout == "structures":
         raise UsageError("`--layout structures` needs folders")
-    return Case(name_of(reference), reference, tuple(predictions), finding.valid)
+    case = Case(name_of(reference), reference, tuple(predictions), finding.valid)
+    return with_scans([case], finding.images)[0] if case.paths else case
 
 
 def list_cases(references: Any, models: Sequence[Any], finding: Finding, reading: Reading) -> Cases:
@@ -82,6 +85,7 @@ def list_cases(references: Any, models: Sequence[Any], finding: Finding, reading
         if listed:
             metadata = {**metadata, **listed[name].metadata}
         cases.append(Case(name, side.sources[name], predictions, valid.get(name), metadata))
+    cases = with_scans(cases, finding.images, os.fspath(references) if is_path(references) else "")
     skipped = [[name for name in names if absent and name not in model.predictions] for model in found]
     folders = [os.fspath(source) for source in filter(is_path, [*sources, finding.valid])]
     return Cases(cases, skipped, [model.notes for model in found], folders, [model.metadata for model in found])
@@ -101,6 +105,8 @@ def _side(source: Any, other: Any, role: str, finding: Finding, label_map: Label
     if finding.layout != "structures" or (label_map and label_map.names_values):
         return folder_side(source, glob, glob_option)
     side = folder_side(source, glob, glob_option, of_structures=True)
+    if any(file.identity for file in side.files):  # a DICOM file holds all its structures
+        return folder_side(source, glob, glob_option)
     if side.is_lone and is_folder(other):  # its files may be label maps, named like the other side's subfolders
         subfolders = [entry.name for entry in os.scandir(other) if os.path.isdir(entry.path)]
         if match_names(subfolders, next(iter(side.sources.values()))):
@@ -162,7 +168,7 @@ def _partners(references: Side, other: Side, *, chosen: bool) -> dict[str, str]:
     is_by_position = references.is_by_position and other.is_by_position
     is_lone = (references.is_lone or other.is_lone) and len(references.sources) == len(other.sources) == 1
     if not is_by_position and not (is_lone and references.is_lone == other.is_lone):
-        partners = match_names(references.sources, other.sources, chosen=chosen)
+        partners = match_exports(references, other, match_names(references.sources, other.sources, chosen=chosen))
         if not partners:
             globs = advice.pairing_globs(references.files, other.files)
             raise InputError(advice.nothing_pairs(list(references.sources), list(other.sources), other.place, globs))

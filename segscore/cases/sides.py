@@ -49,7 +49,8 @@ def _structures(files: list[File], folder: str, glob_option: str) -> Side:
     for case in sorted(by_case, key=natural_order):
         sources[case] = Structures({name: file.path for name, file in by_name(by_case[case], glob_option).items()})
         metadata[case] = _metadata(by_case[case][0][1])
-    return Side(sources, folder, metadata, is_lone=not any("/" in file.name or "case" in file.fields for file in files))
+    is_lone = not any("/" in file.name or "case" in file.fields for file in files)
+    return Side(sources, folder, metadata, [file for file in files if file.identity], is_lone=is_lone)
 
 
 def given_side(source: Any, place: str, glob: Glob | None, glob_option: str) -> Side:

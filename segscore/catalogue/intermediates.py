@@ -29,6 +29,19 @@ class Distances(NamedTuple):
     area_within: Callable[[float | None], Floats]  # of a tolerance, or of the run's
 
 
+class Outlines(NamedTuple):
+    """The reference's, slice by slice."""
+
+    length_beyond: Callable[[float | None], Floats]  # a tolerance, or the run's, from the predicted outline
+
+
+class Centres(NamedTuple):
+    """In mm or pixels, with a row per axis. NaN for a label that the mask lacks."""
+
+    reference: Floats
+    prediction: Floats
+
+
 class Skeletons(NamedTuple):
     """The share of each mask's skeleton that lies inside the other mask."""
 

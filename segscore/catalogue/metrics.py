@@ -5,15 +5,16 @@ a mask: the rules for empty labels then apply.
 """
 
 import functools
+import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from segscore.arrays import Array, Floats
-from segscore.catalogue.intermediates import Counts, Distances, Fraction, Lesions, Matches, Skeletons
+from segscore.catalogue.intermediates import Centres, Counts, Distances, Fraction, Lesions, Matches, Outlines, Skeletons
 from segscore.errors import UsageError
 from segscore.wording import suggestion
 
@@ -104,6 +105,14 @@ def _percentile(name: str, percent: float) -> Metric[Distances]:
     )
 
 
+def _at_tolerance(base: str, formula: Callable[[Any, float], Floats]) -> "Family":
+    def make(name: str, tolerance: float) -> AnyMetric:
+        metric = replace(METRICS[base], name=name, tolerance=tolerance, needs_tolerance=False)
+        return replace(metric, formula=lambda found: formula(found, tolerance))
+
+    return Family(make, lambda _: True)
+
+
 # fmt: off
 _OF_COUNTS: list[Metric[Counts]] = [
     Metric("dice", "Dice", "2 TP / (2 TP + FP + FN)", "ratio", HIGHER, Counts, dice,
@@ -130,6 +139,11 @@ _OF_COUNTS: list[Metric[Counts]] = [
            lambda c: (c.tp + c.fp) * c.voxel_size),
     Metric("volume_error", "Volume error", "prediction volume − reference volume", "size", NEITHER, Counts,
            lambda c: (c.fp - c.fn) * c.voxel_size),
+    Metric("abs_volume_error", "Absolute volume error", "the size of the volume error", "size", LOWER, Counts,
+           lambda c: np.abs(c.fp - c.fn) * c.voxel_size),
+    Metric("relative_volume_error", "Relative volume error", "the volume error / the reference volume", "ratio",
+           NEITHER, Counts, lambda c: np.where(c.tp + c.fn > 0, (c.fp - c.fn) / (c.tp + c.fn), np.nan),
+           worst=-1.0, if_one_sided=math.nan),
 ]
 
 _OF_DISTANCES: list[Metric[Distances]] = [
@@ -149,6 +163,11 @@ _OF_DISTANCES: list[Metric[Distances]] = [
 ]
 
 _OF_SHAPES: list[AnyMetric] = [
+    Metric[Outlines]("apl", "APL", "the length of the reference's outlines beyond the tolerance from the predicted",
+                     "distance", LOWER, Outlines, lambda o: o.length_beyond(None), has_tolerance=True,
+                     in_prose="the added path length"),
+    Metric[Centres]("centroid_distance", "Centroid distance", "between the means of the voxel centres", "distance",
+                    LOWER, Centres, lambda c: np.linalg.norm(c.reference - c.prediction, axis=0), is_penalised=True),
     Metric[Skeletons]("cldice", "clDice", "the harmonic mean of each skeleton's share inside the other mask",
                       "ratio", HIGHER, Skeletons, lambda s: 2 * s.precision * s.recall / (s.precision + s.recall)),
 ]
@@ -179,7 +198,11 @@ _OF_LESIONS: list[Metric[Lesions]] = [
 
 _ALL: list[AnyMetric] = [*_OF_COUNTS, *_OF_DISTANCES, *_OF_SHAPES, *_OF_MATCHES, *_OF_LESIONS]
 METRICS = {metric.name: metric for metric in _ALL}
-FAMILIES = {"hd": Family(_percentile, lambda percent: 0 < percent <= 100)}
+FAMILIES = {
+    "hd": Family(_percentile, lambda percent: 0 < percent <= 100),
+    "nsd": _at_tolerance("nsd", _surface_dice),
+    "apl": _at_tolerance("apl", lambda outlines, tolerance: outlines.length_beyond(tolerance)),
+}
 _OTHER_NAMES = {
     "dice": "dsc dice_score dice_coefficient",
     "f1": "f1_score",
@@ -190,6 +213,7 @@ _OTHER_NAMES = {
     "hd": "hausdorff hausdorff_distance",
     "hd95": "hausdorff95 hausdorff_95 hd_95 95hd",
     "nsd": "surface_dice sdsc",
+    "apl": "added_path_length",
     "pq": "panoptic_quality",
     "instance_f1": "rq",
 }

@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,7 +13,8 @@ from segscore.cases.finding import list_cases
 from segscore.catalogue.metrics import METRICS
 from segscore.cli.console import show, tell
 from segscore.cli.job import FAILED, parse_typed
-from segscore.errors import InputError
+from segscore.errors import IncompleteWarning, InputError
+from segscore.loaders.sources import may_be_dicom
 from segscore.masks.mask import Mask
 from segscore.options.settings import make_settings
 from segscore.render.document import Document, TextTable, cells, number
@@ -30,7 +32,9 @@ def inspect_paths(paths: Sequence[str], options: Mapping[str, Any]) -> None:
     status = 0
     for place, path in enumerate(paths):
         try:
-            document = inspection_document(load(path, threshold=given.get("threshold")))
+            with warnings.catch_warnings(action="ignore", category=IncompleteWarning):  # the document has the note
+                like = given.get("images") if may_be_dicom(path) else None
+                document = inspection_document(load(path, like=like, threshold=given.get("threshold")))
             show(["", *document] if place else document)
         except InputError as error:
             tell(f"Error: {error.message}")
@@ -74,6 +78,10 @@ def inspection_document(mask: Mask) -> Document:
         *(name for name, holds in traits.items() if holds),
     ]
     document: Document = [f"{mask.source}: {', '.join(facts)}", f"{grid}{'' if grid.spacing else ', no spacing'}"]
+    if origin.note:
+        document.append(f"Note: {origin.note}.")
+    if origin.named_by == "dicom":
+        sizes = dict(sorted((dict.fromkeys(mask.names, 0) | sizes).items()))
     if grid.affine is not None:
         rows = [
             cells(axis, *(f"{value + 0:.6g}" for value in row))

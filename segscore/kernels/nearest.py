@@ -44,6 +44,13 @@ def nearest_distances(
     return forward, backward
 
 
+def distances_to(source: Surface, target: Surface, spacing: tuple[float, ...]) -> Floats:
+    """One direction of `nearest_distances`."""
+    found = np.zeros(len(source.points))
+    _search_labels(*source[:2], *target[:2], 0, found.size, spacing[0], spacing[-2], spacing[-1], found)
+    return found
+
+
 @kernel
 def _search_labels(
     offsets: Ints,

@@ -12,6 +12,8 @@ import numpy as np
 
 from segscore.errors import DamagedError, InputError
 from segscore.loaders.arrays import from_array
+from segscore.loaders.dicom.drawing import Drawing
+from segscore.loaders.dicom.headers import looks_like_dicom
 from segscore.loaders.request import Request, Stack
 from segscore.masks.mask import Mask
 from segscore.masks.runs import Runs
@@ -41,6 +43,7 @@ READERS = {
     ".tiff": "tiff",
     ".npy": "numpy_files",
     ".npz": "numpy_files",
+    ".dcm": "dicom.files",
 }
 _ENDING = re.compile(f"({'|'.join(map(re.escape, READERS))})\\Z")
 
@@ -52,6 +55,11 @@ def mask_ending(name: str) -> str | None:
     """The ending of a mask file's name in lower case, or None for any other file."""
     found = _ENDING.search(name[-10:].lower())
     return found[0] if found else None
+
+
+def may_be_dicom(source: Any) -> bool:
+    """DICOM files have any name."""
+    return is_path(source) and mask_ending(os.fspath(source)) in (None, ".dcm")
 
 
 def is_path(source: object) -> bool:
@@ -66,11 +74,12 @@ def package_of(source: object) -> str | None:
     return None
 
 
-def load_source(source: Any, request: Request, role: str = "the array") -> Mask | Stack:
+def load_source(source: Any, request: Request, role: str = "the array") -> Mask | Stack | Drawing:
     """Read any source. Errors name its path, or else its `role`."""
     if isinstance(source, Mask):
         return source if source.source != Mask.source else replace(source, source=role)
     name = role
+    loaded: Mask | Stack | Drawing
     try:
         if isinstance(source, np.ndarray):
             loaded = from_array(source, request)
@@ -83,7 +92,8 @@ def load_source(source: Any, request: Request, role: str = "the array") -> Mask 
             loaded = from_array(source, request)
         if isinstance(loaded, Stack):
             return loaded._replace(source=name)
-        _check_filled(loaded)
+        if isinstance(loaded, Mask):
+            _check_filled(loaded)
     except InputError as error:
         raise type(error)(f"{name}: {error.message}") from error.__cause__
     except OSError as error:
@@ -101,15 +111,17 @@ def _check_filled(mask: Mask) -> None:
         raise DamagedError(f"it is damaged: it holds {voxels:,} voxels, but its sizes need {mask.grid.size:,}")
 
 
-def _read(path: str, request: Request) -> Mask | Stack:
+def _read(path: str, request: Request) -> Mask | Stack | Drawing:
     """Readers take the path as text: pathlib would add a tenth to a small file's time."""
     status, ending = os.stat(path), mask_ending(path)
+    if ending is None and stat.S_ISREG(status.st_mode) and looks_like_dicom(path):
+        ending = ".dcm"
     if ending is None or stat.S_ISDIR(status.st_mode):
         kind = "it is a folder" if os.path.isdir(path) else "its ending is not that of a mask file"
         raise InputError(f"{kind}; masks end in {listing(READERS, len(READERS))}")
     if status.st_size == 0:
         raise DamagedError("the file is empty (0 bytes)")
-    loaded: Mask | Stack = _module(READERS[ending]).read(path, request)
+    loaded: Mask | Stack | Drawing = _module(READERS[ending]).read(path, request)
     return loaded
 
 

@@ -37,6 +37,7 @@ class Origin(NamedTuple):
     is_cut: bool = False  # the threshold has had its turn
     nodata: int | None = None  # the value that its header declares as such
     has_no_data: bool = False  # it holds NO_DATA
+    note: str = ""  # what a reader of the results should know
 
 
 @dataclass(eq=False, repr=False)
@@ -137,10 +138,12 @@ class Mask:
     def _value_of(self, label: int | str) -> int:
         if not isinstance(label, str):
             return label
-        for value, name in self.names.items():
-            if name == label:
-                return value
-        raise NotFoundError(f"{self.source} has no label named {label!r}")
+        values = [value for value, name in self.names.items() if name == label]
+        if len(values) > 1:
+            raise InputError(f"{self.source} has {len(values)} labels named {label!r}; give one of {listing(values)}")
+        if not values:
+            raise NotFoundError(f"{self.source} has no label named {label!r}")
+        return values[0]
 
 
 def c_order(axes: int) -> tuple[int, ...]:

@@ -6,8 +6,9 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from segscore.arrays import Bools, Floats, Ints
-from segscore.catalogue.intermediates import Distances, Lesions, Matches, Skeletons
+from segscore.catalogue.intermediates import Centres, Distances, Lesions, Matches, Outlines, Skeletons
 from segscore.errors import InputError, UsageError
+from segscore.kernels.components import measure
 from segscore.kernels.counts import runs_of
 from segscore.kernels.surfaces import Surface, trace_surface
 from segscore.masks.padding import Padded, pad
@@ -15,10 +16,11 @@ from segscore.masks.runs import Lookup, Runs, overlay
 from segscore.metrics.distances import measure_distances
 from segscore.metrics.lesions import ScoredLesions, score_lesions
 from segscore.metrics.objects import Numbered, Objects, match_objects
+from segscore.metrics.outlines import measure_outlines
 from segscore.metrics.skeletons import skeleton_shares
 from segscore.options.stages import Scoring
 from segscore.pairing.label_set import Sheet
-from segscore.pairing.pair import Pair
+from segscore.pairing.pair import Pair, slice_axis
 from segscore.parallel import Workers
 from segscore.table.parts import Label
 from segscore.table.scores import IN_BOTH, MISSED
@@ -118,6 +120,15 @@ class Evidence:
 
         return by_label
 
+    def _outlines(self) -> Outlines:
+        sides = [Runs(ends, self._sheet.codes(values)) for ends, values in self._runs]
+        frame = self._pair.frame
+        axis = slice_axis(self._pair) if len(frame.shape) == 3 else 0
+        return measure_outlines(sides, self._in_both.size, frame, axis, self._side_workers, self._tolerances())
+
+    def _centres(self) -> Centres:
+        return Centres(*((measure(side, self._in_both.size)[1] * self._pair.frame.spacing).T for side in self._both()))
+
     def _skeletons(self) -> Skeletons:
         return skeleton_shares(*self._both(), self._in_both, self._pair.frame.axes, self._workers)
 
@@ -152,6 +163,8 @@ class Evidence:
 
 _MAKERS: dict[type, Callable[[Evidence], Any]] = {
     Distances: Evidence._distances,
+    Outlines: Evidence._outlines,
+    Centres: Evidence._centres,
     Skeletons: Evidence._skeletons,
     ScoredLesions: Evidence._scored_lesions,
     Lesions: Evidence._lesions,

@@ -83,7 +83,9 @@ class Finding(_WithMissing):
     valid: Any = declare(
         WHAT, "DIR|FILE", lambda masks: masks, "Masks that pair like predictions; only their non-zero voxels count."
     )
-    images: Path | None = declare(FOLDERS, "DIR", Path, "The scans to show under the HTML report's worst cases.")
+    images: Path | None = declare(
+        FOLDERS, "DIR", Path, "The scans: the grid of DICOM masks, and the ground of the report's pictures."
+    )
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,12 @@ def match_names(reference: Mask, prediction: Mask, reading: Reading) -> tuple[Ma
     """Renumber both masks so that equal names have equal values. Also gives the names that `--missing skip` leaves out."""
     skipped: list[str] = []
     if (reference.names or prediction.names) and not reference.origin.rgb:
+        reference, prediction = _named_like(reference, prediction, reading), _named_like(prediction, reference, reading)
         if not reference.names and prediction.origin.has_only_names:  # so that it is known which structures it lacks
             reference = replace(reference, names=reading.labels.name_by_value)
         is_by_name = bool(reference.names and prediction.names)
+        if is_by_name and "dicom" in (reference.origin.named_by, prediction.origin.named_by):
+            _require_equal_names(reference, prediction, reading)
         if is_by_name and (_share_a_name(reference, prediction) or reference.origin.has_only_names):
             reference, prediction, skipped = _by_names(reference, prediction, reading)
             reference, prediction = _on_declared_values(reference, reading.labels, prediction)
@@ -55,6 +58,48 @@ def _share_a_name(mask: Mask, other: Mask) -> bool:
     return not _by_key(mask).keys().isdisjoint(_by_key(other))
 
 
+def _named_like(mask: Mask, dicom: Mask, reading: Reading) -> Mask:
+    """A mask with no names takes a DICOM mask's, where there is just one structure or their numbers are the same."""
+    if mask.names or dicom.origin.named_by != "dicom" or not dicom.names or not mask.labels:
+        return mask
+    if reading.labels.value_by_name or reading.labels.mode == "foreground" or reading.instances == "ids":
+        return mask
+    held, drawn = mask.labels, dicom.labels
+    scored = [name for name in dicom.names.values() if reading.labels.may_score(name)]
+    if len(scored) > 1:
+        scored = [dicom.names[value] for value in drawn]
+    if len(scored) == 1 and held in ((1,), (255,)):
+        names: Mapping[int, str] = {held[0]: scored[0]}
+    elif held == drawn or (dicom.origin.is_box and set(held) <= dicom.names.keys()):  # segments' numbers are values
+        names = dicom.names
+    else:
+        return mask
+    return replace(mask, names=names, origin=mask.origin._replace(named_by="segments"))
+
+
+def _require_equal_names(reference: Mask, prediction: Mask, reading: Reading) -> None:
+    """Plans hold structures that no model draws, yet a model must not gain by omitting one. So the user chooses."""
+    if reading.labels.listed or reading.labels.mode == "foreground" or reading.instances == "ids":
+        return
+    only = [
+        [
+            mask.names[value]
+            for value in mask.labels
+            if value in mask.names and name_key(mask.names[value]) not in _by_key(other)
+        ]
+        for mask, other in ((reference, prediction), (prediction, reference))
+    ]
+    if only[0] or only[1]:
+        shared = [name for name in reference.names.values() if name_key(name) in _by_key(prediction)]
+        to_score = f"{option('labels', ','.join(shared))} to score the shared ones, and " if shared else ""
+        raise InputError(
+            f"{reference.source} and {prediction.source} hold different structures.\n"
+            f"  only in the reference:  {listing(only[0], 200) or 'none'}\n"
+            f"  only in the prediction: {listing(only[1], 200) or 'none'}\n"
+            f"Give {to_score}`--prediction-map THEIRS=OURS` for any under another name"
+        )
+
+
 def _by_names(reference: Mask, prediction: Mask, reading: Reading) -> tuple[Mask, Mask, list[str]]:
     """The prediction takes the reference's values."""
     in_reference, predicted = _by_key(reference), _by_key(prediction)
@@ -83,7 +128,10 @@ def _lacking_structures(reference: Mask, prediction: Mask, lacking: Mapping[int,
     """The scored structures that the prediction does not name follow `--missing`. In a Slicer file they are just missed."""
     if prediction.origin.named_by == "segments" or reading.labels.mode == "foreground":
         return []
-    held = set(reference.labels) if lacking and not reference.origin.has_only_names else set(lacking)
+    may_be_empty = not reference.origin.has_only_names or (
+        reference.origin.named_by == "dicom" and not reading.labels.listed
+    )
+    held = set(reference.labels) if lacking and may_be_empty else set(lacking)
     names = [name for value, name in lacking.items() if value in held and reading.labels.may_score(name)]
     if names and reading.missing == "error":
         shared = [name for value, name in reference.names.items() if value not in lacking]
@@ -117,6 +165,13 @@ def _on_declared_values(mask: Mask, choice: LabelChoice, *others: Mask) -> tuple
 
 def _by_values(reference: Mask, prediction: Mask, reading: Reading) -> tuple[Mask, Mask]:
     """For masks of which at most one has names that the other could have."""
+    if reading.labels.values and not reading.labels.value_by_name:  # DICOM's numbers are asked for
+        reference, prediction = (
+            replace(mask, origin=mask.origin._replace(has_only_names=False))
+            if mask.origin.named_by == "dicom"
+            else mask
+            for mask in (reference, prediction)
+        )
     (reference,), (prediction,) = (
         _on_declared_values(reference, reading.labels),
         _on_declared_values(prediction, reading.labels),

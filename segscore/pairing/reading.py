@@ -5,6 +5,7 @@ from typing import Any
 
 from segscore.cases.case import SKIPPED, Case, Structures
 from segscore.errors import DamagedError
+from segscore.loaders.dicom.drawing import Drawing
 from segscore.loaders.request import PLAIN, Request
 from segscore.loaders.sources import load_source
 from segscore.masks.mask import NO_DATA, Mask, Origin
@@ -16,6 +17,7 @@ from segscore.pairing.geometry import on_one_grid
 from segscore.pairing.mapping import apply_map
 from segscore.pairing.names import match_names
 from segscore.pairing.pair import Pair, Shade, checksums_of, make_pair
+from segscore.pairing.placing import place, place_pair
 from segscore.pairing.soft import cut_prediction, cut_reference
 from segscore.pairing.structures import load_structures
 from segscore.parallel import THREADED_BYTES, Workers, attempt
@@ -44,7 +46,7 @@ def read_case(case: Case, reading: Reading, workers: Workers) -> list[list[Pair]
         elif errors:
             outcomes.append(errors[0])
         else:
-            outcomes.append(attempt(_read_frames, case.name, reference, prediction, valid, reading, notes))
+            outcomes.append(attempt(_read_frames, case, reference, prediction, valid, reading, notes))
     return outcomes
 
 
@@ -58,9 +60,17 @@ def _load(source: Any, is_reference: bool, reading: Reading, workers: Workers) -
 
 
 def _read_frames(
-    name: str, reference: Any, prediction: Any, valid: Mask | None, reading: Reading, notes: tuple[str, ...]
+    case: Case, reference: Any, prediction: Any, valid: Any, reading: Reading, notes: tuple[str, ...]
 ) -> list[Pair]:
-    """The first step, axes, can turn a case into several."""
+    """DICOM masks get their grid first. The next step, axes, can turn a case into several."""
+    name = case.name
+    if isinstance(reference, Drawing) or isinstance(prediction, Drawing):
+        reference, prediction = place_pair(reference, prediction, case.scan, reading)
+    if isinstance(valid, Drawing):
+        valid = place(valid, reference.grid)
+    for mask in (reference, prediction):
+        if mask is not None and mask.origin.note:
+            notes += (f"{mask.source}: {mask.origin.note}.",)
     if reading.channels is None:
         return read_pair(name, reference, prediction, valid, reading, notes)
     pairs = []

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import cast
 
 from segscore.cases.case import Structures
+from segscore.loaders.dicom.drawing import Drawing
 from segscore.loaders.request import Request
 from segscore.loaders.sources import load_source
 from segscore.masks.mask import Mask
@@ -17,7 +18,8 @@ def load_structures(files: Structures, request: Request, reading: Reading, worke
     """One mask, on the first file's grid, with a named label for each file."""
 
     def load(path: str) -> Mask:
-        return cast(Mask, load_source(path, request._replace(channels=None)))
+        mask = load_source(path, request._replace(channels=None))
+        return mask.placed(None) if isinstance(mask, Drawing) else cast(Mask, mask)
 
     masks = workers.map(load, list(files.values()))
     first = masks[0]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segscore.arrays import Array
+from segscore.cases.scans import find_scans
 from segscore.errors import InputError
 from segscore.options.labels import Key
 from segscore.pairing.pair import Pair, Shade
@@ -13,7 +14,7 @@ from segscore.pairing.reading import read_case
 from segscore.parallel import SERIAL, Workers
 from segscore.pictures import paints, slices
 from segscore.pictures.originals import Originals
-from segscore.pictures.scans import find_scans, load_scan
+from segscore.pictures.scans import load_scan
 from segscore.render.document import heading, number
 from segscore.render.html.gallery import Gallery, Scene, Shot
 from segscore.results.summary import Summary, worst_first
@@ -112,7 +113,10 @@ class _Painter:
     def _scan(self, case: str, pair: Pair) -> Array | None:
         if self._scans is None:
             return None
+        linked = self._cases[case].scan
         try:
+            if isinstance(linked, tuple) and len(linked) == 1:
+                return load_scan(linked[0], pair)
             if case in self._scans:
                 return load_scan(self._scans[case], pair)
             self.problems.add(f"There is no scan of {case}.")

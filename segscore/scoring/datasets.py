@@ -13,6 +13,7 @@ from segscore.errors import InputError
 from segscore.loaders.tensors import wait_for_devices
 from segscore.options.case_lists import metadata_column
 from segscore.options.groups import groups_of
+from segscore.options.labels import Key, name_key
 from segscore.pairing.guards import check_run
 from segscore.pairing.pair import Shade
 from segscore.scoring.batch import Piece
@@ -63,7 +64,7 @@ def gather(pieces: Sequence[Piece], places: Mapping[str, int], plan: Plan) -> Sc
     """One model's pieces as one table, with its cases at their places. The guards of a whole run see it here."""
     if not pieces:
         return _empty_table(plan)
-    table = concatenate([piece.table for piece in pieces])
+    table = concatenate(_spelt_alike([piece.table for piece in pieces]))
     traits = [one for piece in pieces for one in piece.traits]
     shades = {one.shade for one in traits}
     wrong_reading = Shade.ZERO_AND_ONE if Shade.SOFT in shades else Shade.IF_FAINT
@@ -76,6 +77,29 @@ def gather(pieces: Sequence[Piece], places: Mapping[str, int], plan: Plan) -> Sc
     table = table.with_cases(rows)
     check_run(table, [traits[row] for row in rows], plan.reading)
     return table
+
+
+def _spelt_alike(tables: list[ScoreTable]) -> list[ScoreTable]:
+    """One case's Parotid_L is another's parotid_l. The first spelling in sort order stands for both."""
+    if tables[0].settings["labels"] not in ("present", "all"):
+        return tables
+    names = sorted({label.key for table in tables for label in table.labels if isinstance(label.key, str)})
+    usual = {name_key(name): name for name in reversed(names)}
+    if len(usual) == len(names):
+        return tables
+    spelling: dict[Key, Key] = {name: usual[name_key(name)] for name in names}
+
+    def respelt(table: ScoreTable) -> ScoreTable:
+        labels = tuple(label._replace(key=spelling.get(label.key, label.key)) for label in table.labels)
+        if len({label.key for label in labels}) < len(labels):  # one mask tells them apart
+            return table
+        classes = [
+            one._replace(key=spelling.get(one.key, one.key), labels=tuple(spelling.get(key, key) for key in one.labels))
+            for one in table.classes
+        ]
+        return replace(table, labels=labels, classes=tuple(classes))
+
+    return list(map(respelt, tables))
 
 
 def _empty_table(plan: Plan) -> ScoreTable:

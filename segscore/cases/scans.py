@@ -1,0 +1,72 @@
+"""Each case's scan: for the grid of a DICOM mask, and to lie under its pictures."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from segscore.cases.case import Case
+from segscore.cases.files import dicom_headers
+from segscore.cases.matching import match_names
+from segscore.cases.sides import folder_side
+from segscore.errors import InputError
+from segscore.loaders.dicom.headers import read_header
+from segscore.loaders.dicom.series import Series, all_series, series_of
+from segscore.loaders.sources import may_be_dicom
+from segscore.wording import comparable
+
+
+def find_scans(folder: Path, cases: Sequence[str]) -> dict[str, str | Series]:
+    """By name. Of several whose names begin with the case's, as nnU-Net's channels do, the first."""
+    series = {
+        os.path.relpath(one.folder, folder).replace(os.sep, "/"): one for one in all_series(dicom_headers(folder))
+    }
+    scans: dict[str, str | Series] = {**series} or folder_side(folder, None, "images").sources
+    by_start: dict[str, str] = {}
+    for name in scans:
+        key = comparable(name)
+        for separator in re.finditer("[-_./]", key):
+            by_start.setdefault(key[: separator.start()], name)
+    partners = match_names(cases, scans)
+    found = {case: partners.get(case) or by_start.get(comparable(case)) for case in cases}
+    return {case: scans[name] for case, name in found.items() if name}
+
+
+def with_scans(cases: list[Case], images: Path | None, root: str = "") -> list[Case]:
+    """Give each case of DICOM masks the series that it may be drawn on: those in `images`, else those beside it."""
+    headers = [
+        [read_header(os.fspath(one)) for one in (case.reference, *case.predictions) if may_be_dicom(one)]
+        for case in cases
+    ]
+    if not any(map(any, headers)):
+        return cases
+    given = all_series(dicom_headers(images)) if images else []
+    by_name = {} if given or not images else _volumes(images, cases)
+    beside: dict[str, list[Series]] = {}
+    found = []
+    for case, own in zip(cases, headers, strict=True):
+        masks = [header for header in own if header]
+        candidates = given
+        for header in () if images else masks:
+            folder = os.path.dirname(header.path)
+            if not candidates and folder not in beside:
+                beside[folder] = all_series(dicom_headers(folder or ".", depth=2))
+            candidates = candidates or beside[folder]
+        if masks and not candidates and not images and root:  # in a folder next to the mask's
+            if root not in beside:
+                beside[root] = all_series(dicom_headers(root))
+            candidates = series_of(masks[0].identity, beside[root])
+        fitting = series_of(masks[0].identity, candidates) if masks else []
+        found.append(case._replace(scan=by_name.get(case.name) or tuple(fitting or candidates[: 2 * bool(masks)])))
+    return found
+
+
+def _volumes(images: Path, cases: Sequence[Case]) -> dict[str, str]:
+    try:
+        return {
+            case: scan
+            for case, scan in find_scans(images, [case.name for case in cases]).items()
+            if isinstance(scan, str)
+        }
+    except InputError:  # the masks may not need one
+        return {}

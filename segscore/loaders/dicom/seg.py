@@ -1,0 +1,138 @@
+"""Segmentations: binary, fractional and label map. Frames are read one at a time and kept as strips."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from segscore.arrays import Array, Ints
+from segscore.errors import DamagedError, InputError
+from segscore.loaders.dicom.drawing import Drawing, Layer
+from segscore.loaders.dicom.headers import text
+from segscore.loaders.dicom.planes import Planes, group
+from segscore.masks.grid import Grid
+from segscore.masks.mask import Mask
+from segscore.masks.runs import Runs
+
+
+class _Strips(NamedTuple):
+    """A frame's labelled stretches."""
+
+    starts: Ints
+    lengths: Ints
+    values: Ints
+
+
+class Segmentation(Drawing):
+    has_own_grid = True
+
+    def __init__(self, dataset: Any, path: str, threshold: float | None) -> None:
+        segments = [one for one in dataset.SegmentSequence if one.SegmentNumber != 0]
+        super().__init__(
+            dataset,
+            {
+                one.SegmentNumber: str(one.get("SegmentLabel") or "").strip() or f"Segment {one.SegmentNumber}"
+                for one in segments
+            },
+        )
+        self._planes = Planes.of_frames(dataset)
+        frames, kind = dataset.PerFrameFunctionalGroupsSequence, text(dataset, "SegmentationType")
+        self._segments = np.zeros(len(frames), np.int64)  # each frame's; 0 in a label map
+        if kind != "LABELMAP":
+            self._segments[:] = [
+                group(dataset, one, "SegmentIdentificationSequence").ReferencedSegmentNumber for one in frames
+            ]
+            if not self.names.keys() >= set(self._segments.tolist()):
+                raise DamagedError("it is damaged: a frame belongs to no segment")
+        if int(dataset.get("NumberOfFrames", 1)) != len(frames):
+            raise DamagedError("it is damaged: it describes more or fewer frames than it holds")
+        self._frames = []
+        for first, pixels in _pixels(dataset, path, len(frames)):
+            if kind == "FRACTIONAL":
+                pixels = _cut(pixels, dataset.MaximumFractionalValue, threshold)
+            self._frames.append(_strips(pixels if kind == "LABELMAP" else pixels != 0, first))
+        padding = dataset.get("PixelPaddingValue")
+        self.names.pop(padding, None)
+        if kind == "LABELMAP" and set(np.concatenate([one.values for one in self._frames]).tolist()) - {
+            padding,
+            *self.names,
+        }:
+            raise DamagedError("it is damaged: it holds a value that is no segment")
+
+    def _placed(self, like: Grid | None, wanted: list[int]) -> Mask:
+        grid, slices = self._planes.stacked(self._spacings(like))
+        layers: list[Layer] = []
+        for segment in sorted({0, *wanted}.intersection(self._segments.tolist())):
+            own = np.flatnonzero(self._segments == segment)
+            if np.unique(slices[own]).size < own.size:
+                raise InputError("a segment has several frames on one slice, so it is no single volume")
+            own = own[np.argsort(slices[own])]
+            starts, lengths, values = map(np.concatenate, zip(*(self._frames[frame] for frame in own), strict=True))
+            starts += np.repeat(
+                slices[own] * math.prod(grid.shape[:2]), [self._frames[frame].starts.size for frame in own]
+            )
+            labels = {1: segment} if segment else {number: number for number in wanted}
+            layers.append((Runs.of_strips(starts, lengths, values, grid.size), labels))
+        return self._mask(grid, (2, 1, 0), layers)
+
+    def _spacings(self, like: Grid | None) -> list[float]:
+        """The slice spacings to try. Empty frames may be left out, so a gap can span several slices."""
+        planes = self._planes
+        gap, own = planes.least_gap, [planes.stated_spacing, planes.least_gap, planes.thickness]
+        is_confirmed = any(math.isclose(gap, stated, rel_tol=0.01) for stated in own[::2] if stated)
+        if like is None or like.affine is None or is_confirmed:
+            return own if any(own) else [1.0]
+        along_normal = np.abs(planes.normal @ like.affine[:3, :3])
+        return [float(along_normal.max()), *own]
+
+
+def _pixels(dataset: Any, path: str, frames: int) -> Iterator[tuple[int, Array]]:
+    """A flat stretch of each frame that holds all its labels, and where it begins."""
+    from pydicom.pixels.utils import iter_pixels
+
+    syntax, bits, size = (
+        dataset.file_meta.get("TransferSyntaxUID"),
+        dataset.BitsAllocated,
+        dataset.Rows * dataset.Columns,
+    )
+    element = dataset.get_item("PixelData", keep_deferred=True)
+    if element is None:
+        raise DamagedError("it is cut short: it has no pixels")
+    if syntax not in (None, "1.2.840.10008.1.2", "1.2.840.10008.1.2.1"):  # other than plain little endian
+        try:
+            for decoded in iter_pixels(dataset):
+                yield 0, decoded.reshape(-1)
+        except Exception:  # each of pydicom's decoders has its own kinds
+            raise InputError(f"pydicom cannot decode its frames ({syntax.name}); export it uncompressed") from None
+        return
+    with open(path, "rb") as file:
+        for frame in range(frames):
+            first_byte, skipped = divmod(frame * size * bits, 8)  # binary frames need not begin at a byte
+            length = (skipped + size * bits + 7) // 8
+            file.seek(element.value_tell + first_byte)
+            stored = np.frombuffer(file.read(length), np.uint8)
+            if stored.size < length or first_byte + length > element.length:
+                raise DamagedError(f"it is cut short: it ends in frame {frame + 1} of {frames}")
+            if bits > 1:
+                yield 0, stored.view(f"<u{bits // 8}")
+                continue
+            is_held = stored != 0
+            low, high = int(is_held.argmax()), length - int(is_held[::-1].argmax())
+            start = 8 * low - skipped
+            pixels = np.unpackbits(stored[low : high if is_held[low] else low], bitorder="little")
+            yield max(start, 0), pixels[max(-start, 0) : size - start]
+
+
+def _cut(pixels: Array, full: int, threshold: float | None) -> Array:
+    if threshold is not None:
+        return np.asarray(pixels > threshold * full)
+    if ((pixels != 0) & (pixels != full)).any():
+        raise InputError("it holds fractions, not labels; give a threshold, as in `--threshold 0.5`")
+    return pixels
+
+
+def _strips(pixels: Array, first: int) -> _Strips:
+    bounds = np.concatenate(((0,), np.flatnonzero(pixels[1:] != pixels[:-1]) + 1, (pixels.size,)))
+    held = np.flatnonzero(pixels[bounds[:-1]]) if pixels.size else bounds[:0]
+    return _Strips(bounds[held] + first, bounds[held + 1] - bounds[held], pixels[bounds[held]].astype(np.int64))
