@@ -1,5 +1,15 @@
 from .api.accumulator import Accumulator
-from .api.calls import classification_report, compare, confusion_matrix, dice, load, load_results, score, score_dataset
+from .api.calls import (
+    classification_report,
+    compare,
+    confusion_matrix,
+    dice,
+    iou,
+    load,
+    load_results,
+    score,
+    score_dataset,
+)
 from .api.comparison import Comparison
 from .api.publishing import PaperTable
 from .api.report import Report, Scores
@@ -38,6 +48,7 @@ __all__ = [
     "compare",
     "confusion_matrix",
     "dice",
+    "iou",
     "load",
     "load_results",
     "score",

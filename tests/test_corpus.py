@@ -242,11 +242,16 @@ def test_real_label_tables(corpus, name, value, label):
 
 @pytest.mark.parametrize(
     ("table", "options"),
-    [("path-length.csv", {}), ("shapes.csv", {})],
+    [
+        ("path-length.csv", {}),
+        ("shapes.csv", {}),
+        ("cells.csv", {"instances": "ids"}),
+        *((f"preset-{name}.csv", {"preset": name}) for name in ("kits23", "isles22", "autopet")),
+    ],
 )
 def test_further_metrics(corpus, table, options):
     rows = expected(corpus, table)
-    names = {column: column.replace("_at_", "") for column in list(rows[0])[4:] if column[0] != "b"}
+    names = {column: column.replace("_at_", "") for column in list(rows[0])[4:]}
     for folder in sorted({row["folder"] for row in rows}):
         own = [row for row in rows if row["folder"] == folder]
         columns = [column for column in names if any(row[column] for row in own)]

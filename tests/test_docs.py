@@ -16,7 +16,7 @@ from tests.helpers import ROOT, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 ON_THE_SAMPLE = [page for page in PAGES if page.name != "recipes.md"]
-UNITS = {"ratio": "", "count": "count", "size": "size", "distance": "length"}
+UNITS = {"ratio": "", "count": "count", "size": "size", "distance": "length", "bits": "bits"}
 
 
 def blocks(page, language):

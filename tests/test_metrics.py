@@ -11,7 +11,9 @@ from segscore.catalogue.metrics import METRICS
 from tests import naive
 from tests.helpers import SPACING, flat, pair
 
-EVERYTHING = {"metrics": list(METRICS), "tolerance": 1.7, "instances": "components", "lesion_volume": 0}
+OF_VOLUMES = [name for name, metric in METRICS.items() if not metric.needs_2d]
+EVERYTHING = {"metrics": OF_VOLUMES, "tolerance": 1.7, "instances": "components", "lesion_volume": 0}
+FLAT = (40, 45)
 SCORES = [name for name, metric in METRICS.items() if not metric.always_defined]
 
 
@@ -40,18 +42,20 @@ def test_by_hand():
 
 @pytest.mark.parametrize("name", SCORES)
 def test_a_perfect_prediction_gets_the_best_value(name):
-    reference, _ = pair()
+    reference, _ = pair(shape=FLAT if METRICS[name].needs_2d else (18, 15, 11))
     scores = segscore.score(reference, reference.copy(), **EVERYTHING | {"metrics": name})
     assert scores.mean(name) == pytest.approx(METRICS[name].best)
 
 
+# Predicting nothing splits nothing, and calls no voxel false.
 @pytest.mark.parametrize(
-    "name", [name for name in SCORES if METRICS[name].better and name not in ("specificity", "accuracy")]
+    "name", sorted({name for name in SCORES if METRICS[name].better} - {"specificity", "accuracy", "vi_split"})
 )
 def test_predicting_nothing_is_never_better(name):
-    reference, prediction = pair()
+    reference, prediction = pair(shape=FLAT)
     something, nothing = (
-        segscore.score(reference, one, **EVERYTHING).mean(name) for one in (prediction, 0 * prediction)
+        segscore.score(reference, one, **EVERYTHING | {"metrics": name}).mean(name)
+        for one in (prediction, 0 * prediction)
     )
     assert (something - nothing) * METRICS[name].better > 0
 
@@ -60,13 +64,29 @@ def test_predicting_nothing_is_never_better(name):
 def test_labels_in_one_mask_or_neither(absent):
     reference, prediction = np.zeros((2, 6, 8), int)
     reference[1:3, 1:3], prediction[3:5, 4:7] = 1, 2
-    scores = segscore.score(reference, prediction, labels="1-3", absent=absent, spacing=(1, 1), **EVERYTHING)
+    scores = segscore.score(
+        reference,
+        prediction,
+        labels="1-3",
+        absent=absent,
+        spacing=(1, 1),
+        **EVERYTHING | {"metrics": [*SCORES, "tn", "tp", "reference_volume"]},
+    )
     for name in SCORES:
         metric = METRICS[name]
         worst = 10 if metric.kind == "distance" else metric.worst
         wanted = {"skip": math.nan, "best": metric.best, "worst": worst}[absent]
         assert scores[3][name] == pytest.approx(wanted, nan_ok=True), name
-        if name not in ("specificity", "accuracy", "apl", "relative_volume_error"):  # these are worked by hand
+        # The others are worked by hand where they are tested.
+        if name not in (
+            "specificity",
+            "accuracy",
+            "apl",
+            "relative_volume_error",
+            "vi_split",
+            "vi_merge",
+            "rand_error",
+        ):
             one_sided = 374 if name == "lesion_hd95" else 10 if metric.kind == "distance" else 0
             assert scores[1][name] == scores[2][name] == one_sided, name
     assert (scores[3]["tn"], scores[3]["tp"], scores[3]["reference_volume"]) == (48, 0, 0)
@@ -131,3 +151,13 @@ def test_cldice_by_hand_and_by_scikit_image():
     precision, recall = reference[skeletonize(prediction)].mean(), prediction[skeletonize(reference)].mean()
     wanted = 2 * precision * recall / (precision + recall)
     assert segscore.score(reference, prediction, metrics="cldice")[1]["cldice"] == pytest.approx(wanted)
+
+
+def test_all_gives_the_metrics_that_apply():
+    of_volumes, of_pictures = (set(segscore.score(*pair(shape=shape), metrics="all")[1]) for shape in ((9, 9, 9), FLAT))
+    assert of_pictures - of_volumes == {"boundary_iou"} and {"dice", "apl"} < of_volumes
+    assert not of_volumes & {"nsd", "pq", "map", "lesion_dice"}
+    more = segscore.score_dataset(*zip(pair()), metrics="all", tolerance=1, instances="components")
+    assert set(more.cases["0"][1]) == set(OF_VOLUMES) - {"lesion_dice", "lesion_hd95"}
+    with pytest.raises(segscore.InputError, match="2D"):
+        segscore.score(*pair(), metrics="boundary_iou")

@@ -1,5 +1,6 @@
 """The Python calls. The reference always comes first, and `**options` are the command line's."""
 
+import functools
 import math
 import os
 import warnings
@@ -35,9 +36,6 @@ from segscore.scoring.plan import Plan
 from segscore.scoring.run import Progress
 from segscore.table.scores import SPARE, ScoreTable
 from segscore.wording import with_keywords
-
-_ONLY_DICE = {"metrics": ("dice",)}
-_PLAIN_DICE = Plan(make_settings(_ONLY_DICE))
 
 
 def load(source: Any, *, like: Any = None, threshold: float | None = None) -> Mask:
@@ -76,14 +74,19 @@ def dice(reference: Any, prediction: Any, **options: Any) -> float:
     >>> dice([[0, 1, 1, 1]], [[0, 0, 0, 1]])
     0.5
     """
-    plan = (
-        Plan(make_settings(parse_options(options, accepted.OF_DICE, "dice") | _ONLY_DICE)) if options else _PLAIN_DICE
-    )
-    values = (
-        _score_case(single_case(reference, [prediction], plan.settings.finding), plan).values[0, 0, :SPARE].tolist()
-    )
-    defined = [value for value in values if not math.isnan(value)]
-    return math.fsum(defined) / len(defined) if defined else math.nan
+    return _mean_of("dice", reference, prediction, options)
+
+
+@takes_options(accepted.OF_DICE)
+def iou(reference: Any, prediction: Any, **options: Any) -> float:
+    """The mean of TP / (TP + FP + FN) over the labels present, or NaN if there are none.
+
+    Examples
+    --------
+    >>> iou([[1, 1, 1, 1]], [[0, 0, 0, 1]])
+    0.25
+    """
+    return _mean_of("iou", reference, prediction, options)
 
 
 @takes_options(accepted.OF_A_PAIR)
@@ -164,6 +167,20 @@ def classification_report(reference: Any, prediction: Any, **options: Any) -> Cl
     return _count(reference, prediction, given).classification_report()
 
 
+def _mean_of(metric: str, reference: Any, prediction: Any, options: Mapping[str, Any]) -> float:
+    plan = _plain_plan(metric)
+    if options:
+        plan = Plan(make_settings(parse_options(options, accepted.OF_DICE, metric) | {"metrics": (metric,)}))
+    table = _score_case(single_case(reference, [prediction], plan.settings.finding), plan)
+    defined = [value for value in table.values[0, 0, :SPARE].tolist() if not math.isnan(value)]
+    return math.fsum(defined) / len(defined) if defined else math.nan
+
+
+@functools.cache
+def _plain_plan(metric: str) -> Plan:
+    return Plan(make_settings({"metrics": (metric,)}))
+
+
 def _count(reference: Any, prediction: Any, given: jobs.Given) -> OneModel:
     given = jobs.for_counting(given)
     if is_collection(reference):
@@ -195,7 +212,7 @@ def _score_case(case: Case, plan: Plan) -> ScoreTable:
             raise pairs
         table, traits = score_pairs(pairs[:1], plan, workers)[0]  # alone, a mask of 0 and 1 is binary
     check_run(table, traits, plan.reading)
-    return table
+    return plan.applicable(table)
 
 
 def _finished(done: jobs.Done) -> Report | Comparison:

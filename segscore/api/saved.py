@@ -8,6 +8,7 @@ from typing import Any
 from segscore.api.comparison import Comparison
 from segscore.api.report import OneModel, Report
 from segscore.cases.listed import find_listed
+from segscore.catalogue.metrics import ALL
 from segscore.errors import InputError, NotFoundError, UsageError
 from segscore.loaders.sources import is_path
 from segscore.options.case_lists import ListedCase, metadata_column
@@ -71,7 +72,7 @@ def selected(tables: Sourced, given: Mapping[str, Any]) -> Sourced:
     for model, own in tables.items():
         for source, table in own.items():
             try:
-                if "metrics" in given:
+                if given.get("metrics", ALL) != ALL:
                     table = table.with_metrics(given["metrics"])
                 if "labels" in given and given["labels"].recorded() != table.settings["labels"]:
                     table = select_labels(table, given["labels"])

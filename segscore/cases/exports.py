@@ -1,4 +1,4 @@
-"""Pair DICOM exports, whose files are named by their UIDs."""
+"""Pair DICOM exports and trees converted from them, whose files and inner folders are named by UIDs or dates."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -9,10 +9,11 @@ from segscore.loaders.dicom.headers import Identity
 from segscore.wording import comparable
 
 
-def match_exports(references: Side, other: Side, by_name: dict[str, str]) -> dict[str, str]:
+def match_exports(references: Side, other: Side, by_name: dict[str, str], *, chosen: bool) -> dict[str, str]:
     """By name, by subfolder or by frame of reference: the first that pairs most cases of one patient."""
     ours, theirs = _identities(references), _identities(other)
-    if not ours and not theirs:
+    is_tree_against_files = chosen and not by_name and not any("/" in name for name in other.sources)
+    if not ours and not theirs and not is_tree_against_files:
         return by_name
     folders = _by_subfolder(references.sources), _by_subfolder(other.sources)
     by_subfolder = {folders[0][one]: folders[1][two] for one, two in match_names(*folders).items()}

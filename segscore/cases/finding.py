@@ -168,7 +168,9 @@ def _partners(references: Side, other: Side, *, chosen: bool) -> dict[str, str]:
     is_by_position = references.is_by_position and other.is_by_position
     is_lone = (references.is_lone or other.is_lone) and len(references.sources) == len(other.sources) == 1
     if not is_by_position and not (is_lone and references.is_lone == other.is_lone):
-        partners = match_exports(references, other, match_names(references.sources, other.sources, chosen=chosen))
+        partners = match_exports(
+            references, other, match_names(references.sources, other.sources, chosen=chosen), chosen=chosen
+        )
         if not partners:
             globs = advice.pairing_globs(references.files, other.files)
             raise InputError(advice.nothing_pairs(list(references.sources), list(other.sources), other.place, globs))

@@ -24,7 +24,7 @@ class Side(NamedTuple):
 def folder_side(folder: Any, glob: Glob | None, glob_option: str, *, of_structures: bool = False) -> Side:
     files = find_files(folder, glob)
     if not files and glob and glob.is_optional:
-        files, glob = find_files(folder, None), None
+        return folder_side(folder, glob.otherwise, glob_option, of_structures=of_structures)
     if not files:
         raise InputError(f"{os.fspath(folder)}: it holds no masks" + (f" that match {glob.text}" if glob else ""))
     if of_structures:

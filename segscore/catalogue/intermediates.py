@@ -6,7 +6,7 @@ Arrays have an entry per label on their last axis, and a last one for a label in
 from collections.abc import Callable
 from typing import NamedTuple
 
-from segscore.arrays import Array, Floats
+from segscore.arrays import Array, Floats, Ints
 
 
 class Counts(NamedTuple):
@@ -49,13 +49,50 @@ class Skeletons(NamedTuple):
     recall: Floats
 
 
+class Bands(NamedTuple):
+    """The pixels along each mask's boundary."""
+
+    shared: Array
+    union: Array
+
+
+class Topology(NamedTuple):
+    """With a row per mask."""
+
+    parts: Ints
+    loops: Ints
+
+
 class Matches(NamedTuple):
     """Objects, once they are matched."""
 
-    tp: Array
+    tp: Array  # reference objects with a match
     fp: Array
     fn: Array
+    predicted_tp: Array  # differs from tp only where objects match by touch
     total_iou: Array
+    missed_size: Array
+    false_size: Array
+
+
+class ObjectSide(NamedTuple):
+    """An entry per object."""
+
+    labels: Ints
+    sizes: Floats
+
+
+class Contacts(NamedTuple):
+    """The sparse table of overlaps: an entry for each two objects of one label that share voxels."""
+
+    reference: ObjectSide
+    prediction: ObjectSide
+    first: Ints  # the place of the reference object; these are in order
+    second: Ints
+    shared: Floats
+    iou: Floats
+    labels: int
+    matched_at: Callable[[float], Ints]  # the entries that match one to one at an IoU
 
 
 class Lesions(NamedTuple):

@@ -14,12 +14,25 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from segscore.arrays import Array, Floats
-from segscore.catalogue.intermediates import Centres, Counts, Distances, Fraction, Lesions, Matches, Outlines, Skeletons
+from segscore.catalogue import contacts
+from segscore.catalogue.intermediates import (
+    Bands,
+    Centres,
+    Contacts,
+    Counts,
+    Distances,
+    Fraction,
+    Lesions,
+    Matches,
+    Outlines,
+    Skeletons,
+    Topology,
+)
 from segscore.errors import UsageError
 from segscore.wording import suggestion
 
 Intermediate = TypeVar("Intermediate")
-Kind = Literal["ratio", "count", "size", "distance"]
+Kind = Literal["ratio", "count", "size", "distance", "bits"]
 HIGHER, NEITHER, LOWER = 1, 0, -1
 
 
@@ -40,6 +53,8 @@ class Metric(Generic[Intermediate]):
     needs_tolerance: bool = False  # the run must then give one
     in_prose: str = ""  # for a methods section, where the title is not enough
     is_of_all_classes: bool = False  # per image and overall, it is the share of voxels in the right class
+    is_per_case: bool = False  # it is made of counts or objects, but their sum over cases means nothing
+    needs_2d: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return find_metric, (self.name,)  # formulas do not pickle
@@ -54,11 +69,11 @@ class Metric(Generic[Intermediate]):
 
     @property
     def is_of_objects(self) -> bool:
-        return self.needs is Matches
+        return self.needs in (Matches, Contacts)
 
     @property
     def can_be_pooled(self) -> bool:
-        return self.is_of_objects or (self.needs is Counts and self.kind == "ratio")
+        return not self.is_per_case and (self.is_of_objects or (self.needs is Counts and self.kind == "ratio"))
 
     @property
     def uses_spacing(self) -> bool:
@@ -102,6 +117,19 @@ def _percentile(name: str, percent: float) -> Metric[Distances]:
         lambda d: d.percentile(percent),
         is_penalised=True,
         in_prose=in_prose,
+    )
+
+
+def _average_precision(name: str, percent: float) -> Metric[Contacts]:
+    definition = f"TP / (TP + FP + FN) of objects at an IoU of {percent / 100:g}"
+    return Metric(
+        name,
+        name.upper(),
+        definition,
+        "ratio",
+        HIGHER,
+        Contacts,
+        lambda c: contacts.average_precision(c, [percent / 100]),
     )
 
 
@@ -170,6 +198,12 @@ _OF_SHAPES: list[AnyMetric] = [
                     LOWER, Centres, lambda c: np.linalg.norm(c.reference - c.prediction, axis=0), is_penalised=True),
     Metric[Skeletons]("cldice", "clDice", "the harmonic mean of each skeleton's share inside the other mask",
                       "ratio", HIGHER, Skeletons, lambda s: 2 * s.precision * s.recall / (s.precision + s.recall)),
+    Metric[Bands]("boundary_iou", "Boundary IoU", "the IoU of the bands inside the boundaries, in 2D", "ratio", HIGHER,
+                  Bands, lambda b: b.shared / b.union, needs_2d=True),
+    Metric[Topology]("betti0_error", "Betti 0 error", "the absolute difference in connected parts", "count", LOWER,
+                     Topology, lambda t: np.abs(t.parts[0] - t.parts[1])),
+    Metric[Topology]("betti1_error", "Betti 1 error", "the absolute difference in loops", "count", LOWER,
+                     Topology, lambda t: np.abs(t.loops[0] - t.loops[1])),
 ]
 
 _OF_MATCHES: list[Metric[Matches]] = [
@@ -177,7 +211,7 @@ _OF_MATCHES: list[Metric[Matches]] = [
     Metric("instance_fp", "False objects", "predicted objects with no match", "count", LOWER, Matches, lambda m: m.fp),
     Metric("instance_fn", "Objects missed", "reference objects with no match", "count", LOWER, Matches, lambda m: m.fn),
     Metric("instance_precision", "Object precision", "the share of predicted objects with a match", "ratio", HIGHER,
-           Matches, lambda m: Fraction(m.tp, m.tp + m.fp)),
+           Matches, lambda m: Fraction(m.predicted_tp, m.predicted_tp + m.fp)),
     Metric("instance_recall", "Object recall", "the share of reference objects with a match", "ratio", HIGHER,
            Matches, lambda m: Fraction(m.tp, m.tp + m.fn)),
     Metric("instance_f1", "Object F1", "2 TP / (2 TP + FP + FN) of objects", "ratio", HIGHER, Matches,
@@ -188,6 +222,28 @@ _OF_MATCHES: list[Metric[Matches]] = [
            lambda m: Fraction(m.total_iou, m.tp + (m.fp + m.fn) / 2), in_prose="panoptic quality"),
 ]
 
+_OF_OBJECTS: list[AnyMetric] = [
+    Metric[Matches]("instance_count_error", "Object count error", "the absolute difference in objects", "count", LOWER,
+                    Matches, lambda m: np.abs(m.tp + m.fn - m.predicted_tp - m.fp), is_per_case=True),
+    Metric[Matches]("missed_volume", "Missed volume", "the size of the reference objects with no match", "size", LOWER,
+                    Matches, lambda m: m.missed_size, is_per_case=True),
+    Metric[Matches]("false_volume", "False volume", "the size of the predicted objects with no match", "size", LOWER,
+                    Matches, lambda m: m.false_size, is_per_case=True),
+    _average_precision("ap50", 50),
+    Metric[Contacts]("map", "mAP", "the mean of AP at IoUs of 0.50, 0.55, … 0.95", "ratio", HIGHER, Contacts,
+                     lambda c: contacts.average_precision(c, np.arange(50, 100, 5) / 100)),
+    Metric("aji", "AJI", "summed intersections over summed unions of the best overlaps, plus unused objects", "ratio",
+           HIGHER, Contacts, contacts.aggregated_jaccard, in_prose="the aggregated Jaccard index"),
+    Metric("seg", "SEG", "the mean IoU of reference objects with the one that covers over half of each", "ratio",
+           HIGHER, Contacts, contacts.seg),
+    Metric("vi_split", "VI split", "the entropy of the prediction given the reference", "bits", LOWER, Contacts,
+           contacts.vi_split, worst=math.nan, if_one_sided=math.nan, is_per_case=True),
+    Metric("vi_merge", "VI merge", "the entropy of the reference given the prediction", "bits", LOWER, Contacts,
+           contacts.vi_merge, worst=math.nan, if_one_sided=math.nan, is_per_case=True),
+    Metric("rand_error", "Rand error", "1 − the F-score of the voxel pairs that share an object", "ratio", LOWER,
+           Contacts, contacts.rand_error, worst=1.0, if_one_sided=math.nan, is_per_case=True),
+]
+
 _OF_LESIONS: list[Metric[Lesions]] = [
     Metric("lesion_dice", "Lesion Dice", "the mean Dice of lesions and false positives", "ratio", HIGHER, Lesions,
            lambda lesions: lesions.dice),
@@ -196,10 +252,11 @@ _OF_LESIONS: list[Metric[Lesions]] = [
 ]
 # fmt: on
 
-_ALL: list[AnyMetric] = [*_OF_COUNTS, *_OF_DISTANCES, *_OF_SHAPES, *_OF_MATCHES, *_OF_LESIONS]
+_ALL: list[AnyMetric] = [*_OF_COUNTS, *_OF_DISTANCES, *_OF_SHAPES, *_OF_MATCHES, *_OF_OBJECTS, *_OF_LESIONS]
 METRICS = {metric.name: metric for metric in _ALL}
 FAMILIES = {
     "hd": Family(_percentile, lambda percent: 0 < percent <= 100),
+    "ap": Family(_average_precision, lambda percent: 1 < percent <= 100),
     "nsd": _at_tolerance("nsd", _surface_dice),
     "apl": _at_tolerance("apl", lambda outlines, tolerance: outlines.length_beyond(tolerance)),
 }
@@ -219,6 +276,7 @@ _OTHER_NAMES = {
 }
 ALIASES = {alias: name for name, aliases in _OTHER_NAMES.items() for alias in aliases.split()}
 DEFAULTS = ("dice", "iou", "precision", "recall", "hd95", "assd")
+ALL = ("all",)
 TOLERANCE_DEFAULTS = ("nsd",)
 OBJECT_DEFAULTS = tuple(metric.name for metric in _OF_MATCHES)
 

@@ -7,31 +7,36 @@ from segscore.jit import kernel
 from segscore.masks.padding import Padded
 from segscore.masks.runs import Runs
 
+_CHANGED_INDICES = {4: 1, 8: 2, 6: 1, 18: 2, 26: 3}  # between two neighbours, at most
 
-def components(padded: Padded) -> tuple[Padded, Ints]:
-    """Number the 8- or 26-connected parts of each label from 1, and give each part's label."""
+
+def components(padded: Padded, connectivity: int = 26) -> tuple[Padded, Ints]:
+    """Number the connected parts of each label from 1, and give each part's label."""
     plane, line = padded.plane, padded.line
-    earlier_rows = [line, plane - line, plane, plane + line] if line else [plane]
-    parts = _components(*padded.runs, np.array(earlier_rows))
+    # Each earlier row that holds neighbours, and how many indices change on the way to it.
+    earlier_rows, changed = ([line, plane - line, plane, plane + line], [1, 2, 1, 2]) if line else ([plane], [1])
+    spare = _CHANGED_INDICES[connectivity] - np.array(changed)
+    parts = _components(*padded.runs, np.array(earlier_rows)[spare >= 0], np.minimum(spare[spare >= 0], 1))
     labels = np.zeros(parts.max() + 1, np.int64)
     labels[parts] = padded.runs.values
     return padded._replace(runs=Runs(padded.runs.ends, parts)), labels[1:]
 
 
 @kernel
-def _components(ends: Ints, codes: Ints, earlier_rows: Ints) -> Ints:
+def _components(ends: Ints, codes: Ints, earlier_rows: Ints, reaches: Ints) -> Ints:
+    """In a row with a reach of 1, runs that meet at a corner are neighbours too."""
     parents = np.empty(ends.size, np.int64)  # a parent always comes before its child
     for run in range(ends.size):
         parents[run] = run
-    for offset in earlier_rows:
-        first = 1
+    for row in range(earlier_rows.size):
+        offset, reach, first = earlier_rows[row], reaches[row], 1
         for run in range(1, ends.size):
             if codes[run] == 0:
                 continue
-            while first < run and ends[first] < ends[run - 1] - offset:
+            while first < run and ends[first] + reach <= ends[run - 1] - offset:
                 first += 1
             other = first
-            while other < run and ends[other - 1] <= ends[run] - offset:
+            while other < run and ends[other - 1] - reach < ends[run] - offset:
                 if codes[other] == codes[run]:
                     one, two = run, other
                     while parents[one] != parents[two]:  # Rem's union, which shortens paths as it climbs

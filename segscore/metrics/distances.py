@@ -14,7 +14,7 @@ from segscore.metrics.areas import cell_areas
 from segscore.parallel import Workers
 
 # A cumulative area that equals the wanted share but for rounding has reached it.
-_SUM_ROUNDING = 1e-11
+SUM_ROUNDING = 1e-11
 _THREADED_POINTS = 100_000
 TOLERANCE_SLACK = 1 + 1e-6  # headers hold single precision, in which 0.8 mm is a little more than 0.8
 _EQUAL_WEIGHTS = np.ones(1)
@@ -82,7 +82,7 @@ def measure_distances(
         elif convention == "monai":  # torch.quantile works out the rank in single precision
             found = workers.map(lambda side: side.linear_percentile(percent, np.float32), sides)
         else:
-            wanted = area * (percent / 100 * (1 - _SUM_ROUNDING))
+            wanted = area * (percent / 100 * (1 - SUM_ROUNDING))
             found = workers.map(lambda side: first_reaching(*sides[side], wanted[side]), (0, 1))
         return np.where(in_both, np.maximum(found[0], found[-1]), np.nan)
 

@@ -6,20 +6,32 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from segscore.arrays import Bools, Floats, Ints
-from segscore.catalogue.intermediates import Centres, Distances, Lesions, Matches, Outlines, Skeletons
+from segscore.catalogue.intermediates import (
+    Bands,
+    Centres,
+    Contacts,
+    Distances,
+    Lesions,
+    Matches,
+    Outlines,
+    Skeletons,
+    Topology,
+)
 from segscore.errors import InputError, UsageError
 from segscore.kernels.components import measure
 from segscore.kernels.counts import runs_of
 from segscore.kernels.surfaces import Surface, trace_surface
 from segscore.masks.padding import Padded, pad
 from segscore.masks.runs import Lookup, Runs, overlay
+from segscore.metrics.bands import measure_bands
 from segscore.metrics.distances import measure_distances
 from segscore.metrics.lesions import ScoredLesions, score_lesions
-from segscore.metrics.objects import Numbered, Objects, match_objects
+from segscore.metrics.objects import Numbered, Objects, Sides, find_contacts, match_objects
 from segscore.metrics.outlines import measure_outlines
 from segscore.metrics.skeletons import skeleton_shares
+from segscore.metrics.topology import betti_numbers
 from segscore.options.stages import Scoring
-from segscore.pairing.label_set import Sheet
+from segscore.pairing.label_set import WHITE, Sheet
 from segscore.pairing.pair import Pair, slice_axis
 from segscore.parallel import Workers
 from segscore.table.parts import Label
@@ -132,23 +144,39 @@ class Evidence:
     def _skeletons(self) -> Skeletons:
         return skeleton_shares(*self._both(), self._in_both, self._pair.frame.axes, self._workers)
 
+    def _bands(self) -> Bands:
+        return measure_bands(*self._both(), self._in_both.size)
+
+    def _topology(self) -> Topology:
+        numbers = self._side_workers.map(lambda side: betti_numbers(side, self._in_both.size), self._both())
+        return Topology(*np.stack(numbers, axis=1))
+
     def _scored_lesions(self) -> ScoredLesions:
         both = self._both(margin=self._scoring.lesion_dilation + 1)
         return score_lesions(*both, self._in_both.size, self._pair.frame, self._scoring, self._workers)
 
     def _lesions(self) -> Lesions:
         scored = self.get(ScoredLesions)
-        return Lesions(scored.dice, lambda: scored.hd95)
+        return Lesions(scored.dice, scored.hd95)
 
     def _objects(self) -> Objects:
         if self._scoring.instances == "lesions":
             return self.get(ScoredLesions).objects
-        reference, prediction = self._side_workers.map(self._numbered, SIDES)
-        return match_objects(reference, prediction, self._scoring.match)
+        return match_objects(self.get(Sides), self.get(Contacts), self._scoring.match)
+
+    def _sides(self) -> Sides:
+        return Sides(*self._side_workers.map(self._numbered, SIDES))
+
+    def _contacts(self) -> Contacts:
+        return find_contacts(*self.get(Sides), self._in_both.size)
 
     def _numbered(self, side: int) -> Numbered:
-        if self._scoring.instances == "components":
-            return Numbered.of_components(self._padded(side, self._sheet.codes))
+        is_binary = [self._scoring.instances == "ids" and _is_binary(runs) for runs in self._runs]
+        if self._scoring.instances == "components" or (is_binary[side] and not is_binary[1 - side]):
+            connectivity = self._scoring.connectivity or 26
+            if connectivity in (4, 8) and len(self._pair.frame.shape) == 3:
+                raise InputError(f"`--connectivity {connectivity}` is for 2D masks; a volume takes 6, 18 or 26")
+            return Numbered.of_components(self._padded(side, self._sheet.codes), connectivity)
         mask = (self._pair.reference, self._pair.prediction)[side]
         if mask.overlaps:
             raise InputError(f"{mask.source}: its labels overlap, which `--instances ids` does not allow")
@@ -158,7 +186,12 @@ class Evidence:
         return Numbered.of(self._padded(side, Lookup.numbering(ids)), np.zeros(ids.size, np.int64), ids)
 
     def _matches(self) -> Matches:
-        return self.get(Objects).matches(self._in_both.size)
+        return self.get(Objects).matches(self._in_both.size, self._pair.frame.voxel_size)
+
+
+def _is_binary(runs: Runs) -> bool:
+    highest = runs.values.max()
+    return highest in (1, WHITE) and bool(np.isin(runs.values, (0, highest, _OUTSIDE)).all())
 
 
 _MAKERS: dict[type, Callable[[Evidence], Any]] = {
@@ -168,6 +201,10 @@ _MAKERS: dict[type, Callable[[Evidence], Any]] = {
     Skeletons: Evidence._skeletons,
     ScoredLesions: Evidence._scored_lesions,
     Lesions: Evidence._lesions,
+    Bands: Evidence._bands,
+    Topology: Evidence._topology,
+    Sides: Evidence._sides,
+    Contacts: Evidence._contacts,
     Objects: Evidence._objects,
     Matches: Evidence._matches,
 }

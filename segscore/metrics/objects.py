@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from segscore.arrays import Array, Bools, Floats, Ints
-from segscore.catalogue.intermediates import Matches
+from segscore.catalogue.contacts import best_entries
+from segscore.catalogue.intermediates import Contacts, Matches, ObjectSide
 from segscore.kernels.components import components, measure
 from segscore.kernels.counts import Overlaps, count_runs
 from segscore.kernels.matching import best_matching
@@ -26,8 +27,8 @@ class Numbered(NamedTuple):
         return cls(padded, labels, np.arange(1, labels.size + 1) if ids is None else ids, *measure(padded, labels.size))
 
     @classmethod
-    def of_components(cls, padded: Padded) -> "Numbered":
-        parts, codes = components(padded)
+    def of_components(cls, padded: Padded, connectivity: int = 26) -> "Numbered":
+        parts, codes = components(padded, connectivity)
         return cls.of(parts, codes - 1)
 
 
@@ -39,7 +40,7 @@ class ObjectRows(NamedTuple):
     voxels: Floats
     centres: Floats  # in memory order
     matched: Bools
-    partners: Ints
+    partners: Ints  # for an object with no match, its best overlap
     iou: Floats
 
     @classmethod
@@ -67,6 +68,7 @@ class Objects(NamedTuple):
     reference: ObjectRows
     prediction: ObjectRows
     numbered: tuple[Numbered, Numbered]  # for pictures
+    is_by_touch: bool = False
 
     @property
     def sides(self) -> tuple[ObjectRows, ObjectRows]:
@@ -76,13 +78,16 @@ class Objects(NamedTuple):
         """Which labels have any object."""
         return np.bincount(np.append(self.reference.labels, self.prediction.labels), minlength=labels) > 0
 
-    def matches(self, labels: int) -> Matches:
+    def matches(self, labels: int, voxel_size: float) -> Matches:
         reference, prediction = self.sides
+        tp = np.bincount(reference.labels, reference.matched, labels)
         return Matches(
-            np.bincount(reference.labels, reference.matched, labels),
+            tp,
             np.bincount(prediction.labels, ~prediction.matched, labels),
             np.bincount(reference.labels, ~reference.matched, labels),
-            np.bincount(reference.labels, reference.iou, labels),
+            np.bincount(prediction.labels, prediction.matched, labels) if self.is_by_touch else tp,
+            np.bincount(reference.labels, reference.iou * reference.matched, labels),
+            *(np.bincount(side.labels, side.voxels * ~side.matched, labels) * voxel_size for side in self.sides),
         )
 
 
@@ -95,17 +100,42 @@ def overlaps(first: Padded, second: Padded) -> Overlaps:
     return Overlaps(pairs // width - 1, pairs % width - 1, np.bincount(which, table.voxels).astype(np.int64))
 
 
-def match_objects(reference: Numbered, prediction: Numbered, least_iou: float) -> Objects:
-    first, second, shared = overlaps(reference.padded, prediction.padded)
+class Sides(NamedTuple):
+    reference: Numbered
+    prediction: Numbered
+
+
+def find_contacts(reference: Numbered, prediction: Numbered, labels: int) -> Contacts:
+    table = overlaps(reference.padded, prediction.padded)
+    first, second, shared = table.where(reference.labels[table.reference] == prediction.labels[table.prediction])
     iou = shared / (reference.sizes[first] + prediction.sizes[second] - shared)
-    candidates = np.flatnonzero((iou >= least_iou) & (reference.labels[first] == prediction.labels[second]))
-    chosen = candidates[best_matching(first[candidates], second[candidates], iou[candidates])]
-    first, second, iou = first[chosen], second[chosen], iou[chosen]
-    return Objects(
-        ObjectRows.of(reference, first, prediction.ids[second], iou),
-        ObjectRows.of(prediction, second, reference.ids[first], iou),
-        (reference, prediction),
-    )
+
+    def matched_at(least_iou: float) -> Ints:
+        candidates = np.flatnonzero(iou >= least_iou)
+        if least_iou > 0.5:  # no object can then have two
+            return candidates
+        return candidates[best_matching(first[candidates], second[candidates], iou[candidates])]
+
+    sides = (ObjectSide(side.labels, side.sizes) for side in (reference, prediction))
+    return Contacts(next(sides), next(sides), first, second, shared.astype(np.float64), iou, labels, matched_at)
+
+
+def match_objects(sides: Sides, contacts: Contacts, match: float | str) -> Objects:
+    """One to one at an IoU, or by touch."""
+    chosen = None if isinstance(match, str) else contacts.matched_at(match)
+    places, rows = (contacts.first, contacts.second), []
+    for own, other in ((0, 1), (1, 0)):
+        is_open = np.ones(sides[own].ids.size, bool)
+        if chosen is not None:
+            is_open[places[own][chosen]] = False
+        rest = np.flatnonzero(is_open[places[own]])
+        entries = rest[best_entries(places[own][rest], contacts.iou[rest], contacts.shared[rest])]
+        entries = entries if chosen is None else np.append(entries, chosen)
+        found = ObjectRows.of(
+            sides[own], places[own][entries], sides[other].ids[places[other][entries]], contacts.iou[entries]
+        )
+        rows.append(found if chosen is None else found._replace(matched=~is_open))
+    return Objects(rows[0], rows[1], sides, is_by_touch=chosen is None)
 
 
 def join_objects(parts: list[Objects]) -> Objects:

@@ -13,6 +13,7 @@ class Glob(NamedTuple):
     pattern: re.Pattern[str]
     columns: tuple[str, ...]  # by the number of their group
     is_optional: bool = False  # a preset's, which applies only where it matches any file
+    otherwise: "Glob | None" = None
 
     def match(self, name: str, ending: str) -> dict[str, str] | None:
         """What the placeholders match, if the glob fits the last parts of a path. Letter case does not matter."""

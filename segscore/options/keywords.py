@@ -11,7 +11,17 @@ Labels = Path | int | Iterable[Any] | Mapping[Any, Any]
 LabelMap = Path | int | Sequence[Path] | Mapping[Any, int | str]
 Limits = str | Sequence[str] | Mapping[str, float]
 Preset = Literal[
-    "brats2023-gli", "brats2023-ssa", "brats2023-ped", "brats2023-men", "brats2023-met", "cityscapes", "voc", "ade20k"
+    "brats2023-gli",
+    "brats2023-ssa",
+    "brats2023-ped",
+    "brats2023-men",
+    "brats2023-met",
+    "kits23",
+    "isles22",
+    "autopet",
+    "cityscapes",
+    "voc",
+    "ade20k",
 ]
 
 
@@ -80,7 +90,8 @@ class _Scoring(DiceOptions, _Metrics, _Limits, total=False):
     tolerance: float | str | Mapping[Any, float] | None
     convention: Literal["deepmind", "monai", "medpy"] | None
     empty_distance: float | Literal["diagonal", "inf", "skip"] | None
-    match: float | None
+    match: float | Literal["touch"] | None
+    connectivity: Literal[26, 18, 6, 8, 4] | None
     lesion_dilation: int | None
     lesion_volume: float | None
 

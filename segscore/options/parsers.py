@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from segscore import limits
-from segscore.catalogue.metrics import find_metric
+from segscore.catalogue.metrics import ALL, find_metric
 
 
 class Gate(NamedTuple):
@@ -105,7 +105,10 @@ def column_names(value: Any) -> tuple[str, ...]:
 
 
 def metric_names(value: Any) -> tuple[str, ...]:
-    names = [find_metric(str(name)).name for name in items(value)]
+    typed = [str(name) for name in items(value)]
+    if tuple(name.lower() for name in typed) == ALL:
+        return ALL
+    names = [find_metric(name).name for name in typed]
     if not names:
         raise ValueError("name at least one metric")
     return tuple(dict.fromkeys(names))

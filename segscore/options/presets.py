@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from segscore.options.globs import parse_glob
 from segscore.options.labels import parse_labels
 
 
@@ -26,7 +27,9 @@ def preset_options(name: str) -> dict[str, Any]:
         options["labels"] = replace(parse_labels(dict(zip(entry["classes"], values, strict=True))), colours=colours)
     elif "regions" in entry:
         options["labels"] = parse_labels(entry["regions"])
-    options["labels"] = replace(options["labels"], exhaustive=True)
+    options["labels"] = replace(options["labels"], exhaustive=bool(options["labels"].listed))
+    for text in reversed(entry.get("globs", [])):
+        options["reference_glob"] = parse_glob(text)._replace(is_optional=True, otherwise=options.get("reference_glob"))
     return options
 
 

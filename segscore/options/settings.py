@@ -6,7 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from segscore.catalogue.metrics import DEFAULTS, OBJECT_DEFAULTS, TOLERANCE_DEFAULTS, find_metric
+from segscore.catalogue.intermediates import Contacts, Lesions
+from segscore.catalogue.metrics import (
+    ALL,
+    DEFAULTS,
+    METRICS,
+    OBJECT_DEFAULTS,
+    TOLERANCE_DEFAULTS,
+    AnyMetric,
+    find_metric,
+)
 from segscore.errors import InputError, UsageError
 from segscore.options.declaring import options_of
 from segscore.options.presets import preset_options
@@ -38,6 +47,7 @@ class Settings:
     scoring: Scoring
     summarising: Summarising
     running: Running
+    takes_all: bool = False  # of the metrics that apply
 
     @cached_property
     def recorded(self) -> dict[str, Any]:
@@ -49,7 +59,7 @@ class Settings:
             ("reference_glob", self.finding.reference_glob),
             ("prediction_glob", self.finding.prediction_glob),
         ):
-            found[name] = glob and glob.text
+            found[name] = glob.text if glob and not glob.is_optional else None
         for name, own in (
             ("reference_map", self.reading.reference_map),
             ("prediction_map", self.reading.prediction_map),
@@ -114,15 +124,28 @@ def make_settings(given: Mapping[str, Any]) -> Settings:
     summarising = Summarising(**_of_stage(chosen, SUMMARISING))
     if "metrics" not in given:
         chosen["metrics"] = _default_metrics(chosen, summarising)
+    takes_all = chosen["metrics"] == ALL
+    if takes_all:
+        scoring = Scoring(**_of_stage(chosen, SCORING))
+        names = [name for name, metric in METRICS.items() if not _obstacle(metric, scoring)]
+        chosen["metrics"] = tuple(
+            name for name in names if METRICS[name].needs is not Lesions or scoring.instances == "lesions"
+        )
     if "instances" not in given and not any(find_metric(name).is_of_objects for name in chosen["metrics"]):
         chosen.pop("instances", None)  # a preset's, whose objects no metric needs
     scoring = Scoring(**_of_stage(chosen, SCORING))
-    _check_metrics(scoring)
+    for metric in scoring.entries:
+        if obstacle := _obstacle(metric, scoring):
+            raise UsageError(f"{metric.name} {obstacle}")
+    if scoring.instances == "lesions" and (given.get("connectivity", 26) != 26 or given.get("match") == "touch"):
+        raise UsageError(
+            "lesions have rules of their own; give `--instances components` to choose how objects form and match"
+        )
     if "channel_axis" in chosen and "channels" not in chosen:
         raise UsageError("`--channel-axis` needs `--channels`, which says what that axis holds")
     check_summarising(summarising, scoring.metrics, given)
     finding, reading = Finding(**_of_stage(chosen, FINDING)), Reading(**_of_stage(chosen, READING))
-    return Settings(finding, reading, scoring, summarising, Running(**_of_stage(chosen, RUNNING)))
+    return Settings(finding, reading, scoring, summarising, Running(**_of_stage(chosen, RUNNING)), takes_all)
 
 
 def _of_stage(chosen: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
@@ -137,12 +160,15 @@ def _default_metrics(chosen: Mapping[str, Any], summarising: Summarising) -> tup
     return tuple(dict.fromkeys(names))
 
 
-def _check_metrics(scoring: Scoring) -> None:
-    for metric in scoring.entries:
-        if metric.needs_tolerance and not scoring.tolerance:
-            raise UsageError(f"{metric.name} has no default tolerance; give one, as in `--tolerance 2`")
-        if metric.is_of_objects and not scoring.instances:
-            raise UsageError(f"{metric.name} needs `--instances ids` or `--instances components`")
+def _obstacle(metric: AnyMetric, scoring: Scoring) -> str:
+    """Why a metric does not apply, if it does not."""
+    if metric.needs_tolerance and not scoring.tolerance:
+        return "has no default tolerance; give one, as in `--tolerance 2`"
+    if (metric.is_of_objects and not scoring.instances) or (
+        metric.needs is Contacts and scoring.instances == "lesions"
+    ):
+        return "needs `--instances ids` or `--instances components`"
+    return ""
 
 
 def check_summarising(summarising: Summarising, metrics: Collection[str], given: Mapping[str, Any]) -> None:

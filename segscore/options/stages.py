@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from segscore.catalogue.intermediates import Lesions
 from segscore.catalogue.metrics import DEFAULTS, AnyMetric, find_metric
 from segscore.options import parsers
 from segscore.options.case_lists import ListedCase, parse_cases
@@ -156,7 +157,7 @@ class Scoring(_WithInstances):
     """What is measured on a pair."""
 
     metrics: tuple[str, ...] = declare(
-        WHAT, "NAME,...", parsers.metric_names, f"The metrics. By default {','.join(DEFAULTS)}.", ()
+        WHAT, "NAME,...", parsers.metric_names, f"The metrics, or all that apply. By default {','.join(DEFAULTS)}.", ()
     )
     tolerance: Mapping[str, float] | None = declare(
         EMPTY, "MM", parsers.tolerances, "For nsd, which it adds to the default metrics: 2, or liver=5,duct=1."
@@ -172,12 +173,20 @@ class Scoring(_WithInstances):
         "The distance for a label in only one mask.",
         "diagonal",
     )
-    match: float = declare(
+    match: float | str = declare(
         OBJECTS,
-        "IOU",
-        parsers.bounded(parsers.number, lambda value: 0 < value <= 1, "above 0 and at most 1"),
-        "The least IoU at which two objects match.",
+        "IOU|touch",
+        parsers.word_or(
+            ("touch",), parsers.bounded(parsers.number, lambda value: 0 < value <= 1, "above 0 and at most 1")
+        ),
+        "The least IoU at which two objects match, or touch: any shared voxel will do.",
         0.5,
+    )
+    connectivity: int | None = declare(
+        OBJECTS,
+        "26|18|6|8|4",
+        parsers.bounded(parsers.whole, lambda value: value in (26, 18, 6, 8, 4), "26, 18 or 6, or in 2D 8 or 4"),
+        "The neighbours that join voxels into one component. By default all: 26, or 8 in 2D.",
     )
     lesion_dilation: int = declare(
         OBJECTS,
@@ -187,6 +196,10 @@ class Scoring(_WithInstances):
         3,
     )
     lesion_volume: float = declare(OBJECTS, "MM3", parsers.length, "Drop lesions of at most this size.", 50.0)
+
+    @cached_property
+    def has_lesions(self) -> bool:
+        return self.instances == "lesions" or any(metric.needs is Lesions for metric in self.entries)
 
     @property
     def entries(self) -> list[AnyMetric]:

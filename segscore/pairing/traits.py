@@ -39,7 +39,7 @@ def traits_of(seen: Seen, reading: Reading) -> Traits:
         pair.shade,
         seen.white_is_one,
         WHITE - 1 in reference,
-        _odd_values(reference, seen),
+        () if reading.instances == "ids" and reference == {0, WHITE} else _odd_values(reference, seen),
         _odd_values(seen.prediction, seen),
         _backdrop(seen) if reading.labels.mode == "present" else (),
         pair.frame if is_binary_volume else None,

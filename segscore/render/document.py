@@ -77,7 +77,7 @@ def cells(*texts: object) -> list[Cell]:
 def number(value: float, metric: AnyMetric | None = None, sign: str = "") -> str:
     if math.isnan(value):
         return UNDEFINED
-    if metric is None or metric.kind == "ratio":
+    if metric is None or metric.kind in ("ratio", "bits"):
         return f"{value:{sign}.4f}"
     if metric.kind == "count" and value % 1 == 0:
         return f"{value:{sign},.0f}"

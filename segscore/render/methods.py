@@ -25,7 +25,7 @@ _RANKINGS = {
     "cases": "their mean rank over all cases and labels",
     "wins": "the number of rivals that they beat in a one-sided Wilcoxon signed-rank test at an unadjusted p below 0.05",
 }
-_OBJECTS = {"ids": "Each value was one object", "components": "Each fully connected part of a label was one object"}
+_OBJECTS = {"ids": "Each value was one object", "components": "Each connected part of a label was one object"}
 
 
 def scope(summary: Summary, contest: Contest | None = None) -> str:
@@ -42,9 +42,26 @@ def scope(summary: Summary, contest: Contest | None = None) -> str:
         parts.append(f"ignoring {ignored}")
     if any(metric.needs is Distances for metric in table.metrics):
         parts.append(f"{table.settings['convention']} distances")
+    if _has_lesions(table):
+        parts.append(_lesion_rules(table))
     if not all(one.is_complete for one in tables):
         parts.append("INCOMPLETE")
     return ", ".join(parts)
+
+
+def _has_lesions(table: ScoreTable) -> bool:
+    return table.settings["instances"] == "lesions" or any(metric.needs is Lesions for metric in table.metrics)
+
+
+def _lesion_rules(table: ScoreTable) -> str:
+    """They can turn hundreds of small lesions into a few, which a reader must know."""
+    rules = "lesions by the BraTS 2023 glioma rules"
+    if (table.settings["lesion_dilation"], table.settings["lesion_volume"]) != (3, 50):
+        rules = "lesions by the BraTS 2023 rules"
+    if table.counts is None:
+        return rules
+    joined, dropped = int(table.facts["joined_parts"].sum()), int(table.facts["dropped_lesions"].sum())
+    return f"{rules} ({counted(joined, 'reference part')} joined to others, {counted(dropped, 'small lesion')} dropped)"
 
 
 def _ignored(table: ScoreTable) -> str:
@@ -99,7 +116,7 @@ def used_settings(summary: Summary, contest: Contest | None) -> dict[str, Any]:
     """Those that had a bearing on this run."""
     table, settings = summary.table, settings_record(summary, in_contest=contest is not None)
     needs, has_objects = {metric.needs for metric in table.metrics}, settings["instances"] in _OBJECTS
-    has_lesions = Lesions in needs or settings["instances"] == "lesions"
+    has_lesions = _has_lesions(table)
     is_used = {
         "convention": Distances in needs,
         "empty_distance": any(metric.is_penalised for metric in table.metrics),
@@ -138,8 +155,14 @@ def _on_metrics(table: ScoreTable) -> Iterator[str]:
     if any(metric.is_penalised for metric in table.metrics):
         yield f"A label in only one mask was given {penalty(table)}"
     if settings["instances"] in _OBJECTS:
-        yield f"{_OBJECTS[settings['instances']]}, matched one to one at an IoU of at least {settings['match']:g}"
-    if Lesions in needs or settings["instances"] == "lesions":
+        objects = _OBJECTS[settings["instances"]]
+        if settings["instances"] == "components":
+            objects += f" ({settings['connectivity'] or 'full'} connectivity)"
+        if settings["match"] == "touch":
+            yield f"{objects}, and counted as matched if it shared a voxel with the other mask"
+        else:
+            yield f"{objects}, matched one to one at an IoU of at least {settings['match']:g}"
+    if _has_lesions(table):
         yield (
             f"Lesions follow the BraTS 2023 rules, with {counted(settings['lesion_dilation'], 'dilation')} "
             f"and without lesions of at most {settings['lesion_volume']:g} mm³"

@@ -142,7 +142,7 @@ def _differing(contest: Contest | None, model: str, metric: AnyMetric) -> set[Ke
 
 def _cell(numbers: _Numbers, place: int, metric: AnyMetric, style: TableStyle, differs: bool) -> Cell:
     in_percent = style.percent and metric.kind == "ratio"
-    usual = {"ratio": 1 if in_percent else 3, "count": 1}.get(metric.kind, 2)
+    usual = {"ratio": 1 if in_percent else 3, "bits": 3, "count": 1}.get(metric.kind, 2)
     decimals = usual if style.decimals is None else style.decimals
     centre, *spread = (one[place] * (100 if in_percent else 1) for one in (numbers.centre, *numbers.spread))
     if math.isnan(centre):

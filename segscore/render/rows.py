@@ -87,7 +87,7 @@ def object_rows(table: ScoreTable) -> Rows:
     if table.objects is None:
         raise InputError("these results were saved without their objects; score the masks again")
     records, cases = table.objects.records, table.objects.cases
-    iou = np.ascontiguousarray(records["iou"])
+    iou = np.where(records["is_matched"], records["iou"], 0)
     found = {
         "case": _objects(table.cases)[cases],
         "label": _objects(table.keys)[records["label"]],
@@ -99,6 +99,8 @@ def object_rows(table: ScoreTable) -> Rows:
         "partner": np.where(records["is_matched"], records["partner"].astype(object), _objects([None])),
         "iou": iou,
         "dice": 2 * iou / (1 + iou),
+        "closest": np.where(records["iou"] > 0, records["partner"].astype(object), _objects([None])),
+        "closest_iou": np.ascontiguousarray(records["iou"]),
     }
     return Rows(list(found), list(found.values()))
 

@@ -13,6 +13,7 @@ from segscore.catalogue.metrics import value_of
 from segscore.errors import InputError
 from segscore.kernels.counts import Overlaps, count_labels, count_masks, runs_of
 from segscore.metrics.evidence import Evidence, SurfaceCache, visible_runs
+from segscore.metrics.lesions import ScoredLesions
 from segscore.metrics.objects import Objects
 from segscore.options.labels import name_key
 from segscore.pairing.guards import check_pair
@@ -53,6 +54,8 @@ def score_pairs(
             check_lengths(pair)
         if plan.needs_runs and pair.reference.origin.is_flat:
             raise InputError(f"{pair.reference.source}: it has one axis, so only metrics that are made of counts apply")
+        if plan.of_2d and len(pair.frame.shape) == 3 and not plan.settings.takes_all:
+            raise InputError(f"{pair.reference.source}: it is a volume, and {plan.of_2d[0]} is for 2D masks; use nsd")
         if plan.needs_runs:
             runs_of(pair.reference, pair.prediction, workers)  # they then count faster than voxels
     return [Piece(_score(one, plan, workers, surfaces), one.traits) for one in count_pairs(pairs, plan, workers)]
@@ -118,7 +121,7 @@ def _score(counted: Counted, plan: Plan, workers: Workers, surfaces: SurfaceCach
         for plane, metric in plan.of_counts:
             values[plane] = metric.formula(counts)
         if plan.needs_runs:
-            objects = _measure(counted, tallies[_PRESENCE], plan, workers, surfaces, values, fractions)
+            objects = _measure(counted, tallies[_PRESENCE], plan, workers, surfaces, values, fractions, facts)
     plan.apply_empty_rules(values, tallies[_PRESENCE], [pair.frame.diagonal for pair in pairs])
 
     records = np.empty(reference.size, CONFUSION)
@@ -153,7 +156,7 @@ def _facts(pairs: Sequence[Pair], voxels: list[int]) -> Array:
     rows = []
     for pair, count in zip(pairs, voxels, strict=True):
         frame = pair.frame
-        rows.append((count, frame.voxel_size, len(frame.shape), frame.in_mm, *pair.checksums))
+        rows.append((count, frame.voxel_size, len(frame.shape), frame.in_mm, *pair.checksums, 0, 0))
     return np.array(rows, FACTS)
 
 
@@ -165,6 +168,7 @@ def _measure(
     surfaces: SurfaceCache | None,
     values: Floats,
     fractions: dict[str, Floats],
+    facts: Array,
 ) -> PerCase | None:
     """Fill in the metrics that need more than counts, pair by pair. Gives the objects, if there are any."""
     labels, objects = counted.label_set.labels, []
@@ -184,6 +188,9 @@ def _measure(
                     found = value_of(Fraction(parts[0], parts[1]))
                     found[~evidence.get(Objects).held(sheet.columns.size)] = np.nan
                 values[plane, row, sheet.columns] = found
+            if plan.scoring.has_lesions:
+                facts["joined_parts"][row] += evidence.get(ScoredLesions).joined
+                facts["dropped_lesions"][row] += evidence.get(ScoredLesions).dropped
             if plan.scoring.instances:
                 own_objects.append(_object_records(evidence.get(Objects), sheet.columns, pair.frame))
         if own_objects:

@@ -76,7 +76,7 @@ def gather(pieces: Sequence[Piece], places: Mapping[str, int], plan: Plan) -> Sc
     rows.sort(key=order.__getitem__)
     table = table.with_cases(rows)
     check_run(table, [traits[row] for row in rows], plan.reading)
-    return table
+    return plan.applicable(table)
 
 
 def _spelt_alike(tables: list[ScoreTable]) -> list[ScoreTable]:

@@ -12,6 +12,7 @@ from segscore.catalogue.metrics import AnyMetric
 from segscore.masks.mask import NO_DATA
 from segscore.masks.runs import Lookup
 from segscore.options.settings import Settings
+from segscore.table.scores import ScoreTable
 
 _DIAGONAL = -math.inf  # stands for each case's own until that is known
 
@@ -23,6 +24,7 @@ class Plan:
         self.metrics = self.scoring.entries
         self.of_counts = [(plane, metric) for plane, metric in enumerate(self.metrics) if metric.needs is Counts]
         self.of_others = [(plane, metric) for plane, metric in enumerate(self.metrics) if metric.needs is not Counts]
+        self.of_2d = [metric.name for metric in self.metrics if metric.needs_2d]
         self.needs_runs = bool(self.of_others or self.scoring.instances)
         self.checks_spacing = any(metric.uses_spacing for metric in self.metrics)
         self.ignored = Lookup.numbering(sorted({NO_DATA, *self.reading.ignored}))
@@ -34,6 +36,12 @@ class Plan:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Plan, (self.settings,)  # the rest follows from them
+
+    def applicable(self, table: ScoreTable) -> ScoreTable:
+        """Of all metrics, only those that the masks allow."""
+        if not self.of_2d or (table.facts["axes"] == 2).all():
+            return table
+        return table.with_metrics([name for name in self.scoring.metrics if name not in self.of_2d])
 
     def apply_empty_rules(self, values: Floats, presence: Ints, diagonals: Sequence[float]) -> None:
         """Replace what the formulas gave for labels that a mask lacks. The axes are metrics, cases and labels."""

@@ -67,6 +67,8 @@ def _checked_settings(settings: dict[str, Any]) -> dict[str, Any]:
     newer["valid"] = settings.get("valid")
     if "average" not in settings and settings["preset"] in presets():
         newer["average"] = preset_options(settings["preset"]).get("average", "mean")
+    if "rank" not in settings and settings["preset"] in presets() and "rank" in preset_options(settings["preset"]):
+        newer["rank"] = preset_options(settings["preset"])["rank"]
     return settings | newer
 
 

@@ -11,7 +11,16 @@ from segscore.wording import natural_order
 
 # `outline` is a checksum of the reference. It is comparable between references with the same, non-zero `storage`.
 FACTS = np.dtype(
-    [("voxels", "i8"), ("voxel_size", "f8"), ("axes", "u1"), ("in_mm", "?"), ("storage", "u4"), ("outline", "u4")]
+    [
+        ("voxels", "i8"),
+        ("voxel_size", "f8"),
+        ("axes", "u1"),
+        ("in_mm", "?"),
+        ("storage", "u4"),
+        ("outline", "u4"),
+        ("joined_parts", "i8"),
+        ("dropped_lesions", "i8"),
+    ]
 )
 CONFUSION = np.dtype([("reference", "i4"), ("prediction", "i4"), ("voxels", "i8")])
 OBJECTS = np.dtype(

@@ -157,6 +157,8 @@ class ScoreTable:
             return self.length_unit
         if metric.kind == "size":
             return self.size_unit
+        if metric.kind == "bits":
+            return "bits"
         return None if metric.has_tolerance and self.length_unit is None else ""
 
     def with_cases(self, rows: Sequence[int] | Array) -> "ScoreTable":
