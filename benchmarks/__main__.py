@@ -3,7 +3,7 @@
 import argparse
 import tempfile
 
-from benchmarks import page
+from benchmarks import page, peers
 from benchmarks.inputs import Scratch
 from benchmarks.suites import SUITES
 
@@ -20,6 +20,7 @@ def main():
         parser.error(f"there is no suite {unknown.pop()}")
 
     results = {}
+    peers.warm_up(every_peer=True)
     with tempfile.TemporaryDirectory() as temporary:
         for name in arguments.suites or suites:
             print(f"== {name}")

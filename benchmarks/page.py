@@ -16,7 +16,8 @@ from segscore.parallel import available_cores
 DOCS = Path(__file__).parents[1] / "docs"
 PACKAGES = (
     "segscore numpy numba scipy zlib-ng pillow SimpleITK surface-distance mikan-rs "
-    "monai medpy panoptica torch torchmetrics"
+    "monai medpy panoptica torch torchmetrics scikit-image stardist opencv-python-headless "
+    "pydicom highdicom rt-utils dcmrtstruct2nii pandas"
 )
 
 METHOD = """\
@@ -24,6 +25,7 @@ METHOD = """\
 
 ```sh
 pip install ".[peers]"
+pip install --no-deps rt-utils dcmrtstruct2nii
 python -m benchmarks
 ```
 
@@ -31,14 +33,16 @@ This writes the page that you are reading. Name suites, as in `python -m benchma
 Rows named after a data set need `SEGSCORE_CORPUS`, a folder with `real/SET/ref` and `real/SET/pred`. These are masks
 from public repositories, which are not part of this project. All other rows run on synthetic masks.
 
-- The baseline is the fastest peer for that row. For Dice, that is NumPy per label or `bincount`. For HD95, it is
+- The baseline is the fastest peer for that row. For Dice, that is NumPy per label, or `bincount` in cache-sized
+  chunks over only the voxels that either mask labels. For HD95, it is
   surface-distance or mikan-rs on each label's bounding box; mikan-rs takes only volumes.
 - Peers read with SimpleITK, Pillow, tifffile or nibabel, and run a process per core over the cases. Their imports and
   warm-up are not timed, and they are told which labels each case holds.
 - Before a ratio counts, the peer's values must equal segscore's under the peer's convention, within 1e-5.
   mikan-rs does not interpolate percentiles, so its ASSD is checked instead.
 - segscore is timed with its default convention unless the row names another.
-- A time is the best of several runs, with files in the page cache. Work of over three seconds runs once.
+- A time is the best of several runs, with files in the page cache. Every peer is run once beforehand, so work of
+  over three seconds is timed once.
 - Nothing here was measured on a GPU.
 """
 
@@ -57,7 +61,7 @@ def _times(times):
 
 def cells(row):
     if isinstance(row, Budget):
-        unit = row.unit if row.unit == "×" else f" {row.unit}"
+        unit = row.unit if row.unit in ("×", "%") else f" {row.unit}"
         return [row.name, f"{row.value:.3g}{unit}", _verdict(row, row.limit and f"{row.limit:g}{unit}")]
     seconds = "" if row.mean else duration(row.seconds)
     peers = _times(row.baselines | (row.others or {}))
@@ -70,7 +74,13 @@ def _table(header, rows):
 
 
 def _title(suite):
-    return suite.__name__.replace("_", " ").capitalize().replace("dice", "Dice").replace("hd95", "HD95")
+    return (
+        suite.__name__.replace("_", " ")
+        .capitalize()
+        .replace("dice", "Dice")
+        .replace("hd95", "HD95")
+        .replace("Dicom", "DICOM")
+    )
 
 
 def _machine():
@@ -99,7 +109,7 @@ def write(results):
     ]
     for suite, rows in results.items():
         parts += [
-            f"## {_title(suite)}\n\n{suite.__doc__}\n",
+            f"## {_title(suite)}\n\n{' '.join(suite.__doc__.split())}\n",
             _table(
                 ["Input", "segscore", "Peers", "Ratio", "Target"], [cells(row) for row in rows if isinstance(row, Race)]
             ),

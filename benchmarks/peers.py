@@ -5,10 +5,13 @@ labels are present, which segscore has to find out for itself.
 """
 
 import functools
+import importlib
 import warnings
 from pathlib import Path
 
 import numpy as np
+
+_CHUNK = 2**17  # voxels
 
 
 def read(path):
@@ -60,10 +63,20 @@ def numpy_dice(reference, prediction, _, labels):
 
 
 def bincount_dice(reference, prediction, _, labels, ignore=None):
+    """In chunks that stay in the cache, and only where either mask has a label."""
     side = max(max(label) if isinstance(label, tuple) else label for label in [*labels, ignore or 0]) + 1
     narrow = np.min_scalar_type(side * side)
-    pairs = reference.astype(narrow) * narrow.type(side) + prediction.astype(narrow, copy=False)
-    matrix = np.bincount(pairs.ravel(order="K"), minlength=side * side).reshape(side, side)
+    reference, prediction = reference.ravel(order="K"), prediction.ravel(order="K")
+    matrix = np.zeros(side * side, np.int64)
+    for start in range(0, reference.size, _CHUNK):
+        first, second = reference[start : start + _CHUNK], prediction[start : start + _CHUNK]
+        is_held = np.logical_or(first, second) if first.dtype.kind == "f" else (first | second) != 0
+        held = np.count_nonzero(is_held)
+        if not held:
+            continue
+        pairs = first.astype(narrow) * narrow.type(side) + second.astype(narrow, copy=False)
+        matrix += np.bincount(pairs[is_held] if 2 * held < pairs.size else pairs, minlength=side * side)
+    matrix = matrix.reshape(side, side)
     if ignore is not None:
         matrix[ignore] = 0
     rows, columns = matrix.sum(axis=1), matrix.sum(axis=0)
@@ -167,6 +180,18 @@ def medpy(reference, prediction, spacing, labels, metric="hd95"):
         return getattr(peer, metric)(second, first, spacing)
 
     return _on_boxes(measure)(reference, prediction, spacing, labels, metric)
+
+
+def warm_up(every_peer=False):
+    """Import and run each peer once, so that even work which is timed only once pays for neither."""
+    for module in ("SimpleITK", "PIL.Image", "tifffile", "nibabel"):
+        importlib.import_module(module)
+    cube = np.pad(np.ones((3, 3, 3), np.uint8), 2)
+    slower = (monai, medpy, monai_dice, simpleitk_dice, torchmetrics_dice) if every_peer else ()
+    for adapter in (surface_distance, mikan, *slower):
+        adapter(cube, cube, (1.0, 1.0, 1.0), [1])
+    if every_peer:
+        panoptica_matches(cube, cube, "ids")
 
 
 def panoptica_matches(reference, prediction, instances):

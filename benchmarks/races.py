@@ -1,9 +1,12 @@
 """Run segscore and its peers on one input, check that they agree, and time both."""
 
 import collections
+import cProfile
 import functools
 import itertools
 import multiprocessing
+import pstats
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -23,7 +26,7 @@ CONVENTIONS = {peers.surface_distance: "deepmind", peers.mikan: "monai", peers.m
 @functools.cache
 def processes():
     """A process per core, started once so that the peers' imports are not timed."""
-    return multiprocessing.get_context("spawn").Pool(available_cores())
+    return multiprocessing.get_context("spawn").Pool(available_cores(), peers.warm_up)
 
 
 def _usable(adapters, labels, axes):
@@ -92,7 +95,7 @@ def _decode(path):
         Image.open(path).verify()
         Image.open(path).load()
         return
-    with gzip_ng.open(path) as file:
+    with (gzip_ng.open if path.suffix in (".gz", ".mgz") else open)(path, "rb") as file:
         while file.read(2**20):
             pass
 
@@ -102,6 +105,22 @@ def only_decoding(folder):
     files = sorted([*(folder / "ref").iterdir(), *(folder / "pred").iterdir()])
     with ThreadPoolExecutor(available_cores()) as threads:
         return best_time(lambda: list(threads.map(_decode, files)))[1]
+
+
+def over_reading_once(masks):
+    """The time of Dice on one thread, over that of finding the largest word of both arrays."""
+    words = [mask.ravel(order="K").view(np.uint64) for mask in masks]
+    return best_time(lambda: segscore.dice(*masks, workers=1))[1] / best_time(lambda: [one.max() for one in words])[1]
+
+
+def share_holding_gil(folder):
+    """From a profile, which slows Python: the share outside reading, inflating and the kernels."""
+    releasing = re.compile(r"_find_runs|_unfilter|_count_runs|decompress|'read(into|all)?'|crc32")
+    profile = cProfile.Profile()
+    for path in (folder / "ref").iterdir():
+        profile.runcall(segscore.dice, path, folder / "pred" / path.name, workers=1)
+    times = {place: entry[2] for place, entry in pstats.Stats(profile).stats.items()}
+    return 100 * sum(time for place, time in times.items() if not releasing.search(place[2])) / sum(times.values())
 
 
 def objects(name, masks, instances, target=None):

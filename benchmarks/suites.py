@@ -11,8 +11,11 @@ import numpy as np
 
 import segscore
 from benchmarks import inputs, peers, races
+from benchmarks.clinic import dicom
 from benchmarks.inputs import CT, LARGE, SMALL, SPACING
+from benchmarks.papers import OF_CELLS, cells_and_shapes
 from benchmarks.timing import Budget, Race, best_time, check_agreement, process
+from data import phantoms
 from segscore.cases.matching import match_names
 from segscore.parallel import available_cores
 
@@ -22,9 +25,15 @@ def folders_to_dice(scratch):
     for name, folder in inputs.real_sets().items():
         is_large = name in ("evalseg-ct", "hntsmrg")
         yield (race := races.folders(name, folder, target=10 if is_large else 3))
-        if is_large:
+        if is_large or not race.met:
             yield Budget(f"{name}: time over only inflating", race.seconds / races.only_decoding(folder), "×", 1.25)
     yield races.folders("4 synthetic CT", scratch.volumes(CT, 4), target=10)
+    yield Budget(
+        "4 synthetic CT: share of one thread's run that holds the GIL",
+        races.share_holding_gil(scratch.volumes(CT, 4)),
+        "%",
+        5,
+    )
     yield races.folders("40 small synthetic volumes", scratch.volumes(SMALL, 40), target=3)
     yield races.folders("a synthetic pair of 700 M voxels", scratch.volumes(LARGE, 1), target=10)
 
@@ -45,22 +54,26 @@ def arrays_to_dice(_):
     """`dice` on arrays in memory. Noise has 2 M voxels."""
     known = {"SimpleITK": peers.simpleitk_dice, "MONAI": peers.monai_dice}
     ct = inputs.abdomen(CT)
-    yield races.arrays("synthetic CT, 71 M voxels", ct, target=8, others=known)
-    yield races.arrays("synthetic CT, one label", [(mask == 1).view(np.uint8) for mask in ct], target=8)
-    yield races.arrays("synthetic CT, int64", [mask.astype(np.int64) for mask in ct], target=8)
-    yield races.arrays("synthetic CT, float32", [mask.astype(np.float32) for mask in ct], target=8)
+    for name, masks in {
+        "synthetic CT, 71 M voxels": ct,
+        "synthetic CT, one label": [(mask == 1).view(np.uint8) for mask in ct],
+        "synthetic CT, int64": [mask.astype(np.int64) for mask in ct],
+        "synthetic CT, float32": [mask.astype(np.float32) for mask in ct],
+    }.items():
+        yield races.arrays(name, masks, target=2, others=known if masks is ct else None)
+        yield Budget(f"{name}: one thread over reading both once", races.over_reading_once(masks), "×", 1.15)
     if inputs.corpus():
         real = [np.array(peers.read(inputs.corpus("evalseg-ct", side, "108.nii.gz"))[0]) for side in ("ref", "pred")]
-        yield races.arrays("evalseg-ct, one label", real, target=8)
+        yield races.arrays("evalseg-ct, one label", real, target=2)
     yield races.arrays("small synthetic volume", inputs.abdomen(SMALL), target=2, others=known)
     yield races.arrays("100 touching labels", inputs.many_labels((160, 160, 80), 100, 0), target=2)
     for labels in (2, 3, 5, 8, 20):
         yield races.arrays(f"noise, {labels} labels", inputs.noise(labels), target=2)
     yield races.arrays("noise, 5 labels, int64", inputs.noise(5, dtype=np.int64), target=2)
-    yield races.arrays("three regions, synthetic CT", ct, target=8, labels={"a": (1, 7), "b": (3, 4), "c": (1, 2, 7)})
+    yield races.arrays("three regions, synthetic CT", ct, target=2, labels={"a": (1, 7), "b": (3, 4), "c": (1, 2, 7)})
     void = np.where(np.roll(ct[0], 2, 0) != ct[0], 255, ct[0]).astype(np.uint8, order="F"), ct[1]
     ignoring = {"bincount": functools.partial(peers.bincount_dice, ignore=255)}
-    yield races.arrays("ignore, synthetic CT", void, target=8, baselines=ignoring, ignore=255)
+    yield races.arrays("ignore, synthetic CT", void, target=2, baselines=ignoring, ignore=255)
     tiny = [mask[::3, ::3, 25].copy()[:64, :64] for mask in inputs.abdomen((192, 192, 40))]
     yield Budget("one call of dice on a 64×64 pair", best_time(lambda: segscore.dice(*tiny))[1] * 1e6, "µs", 100)
 
@@ -95,7 +108,7 @@ def formats(scratch):
     for dtype in ("int16", "int32", "float32", "float64"):
         yield races.folders(f".nii.gz, {dtype}", scratch.volumes(CT, 2, dtype=dtype), target=2)
     for ending in (".nii", ".mgz", ".nrrd", ".mha", ".npy", ".tif"):
-        yield races.folders(ending, scratch.volumes(CT, 2, ending), target=2)
+        yield races.folders(ending, scratch.volumes(CT, 2, ending), target=8 if ending == ".tif" else 2)
 
     aligned = races.folders("", scratch.volumes(CT, 1))
     reference, prediction = (scratch.volumes(CT, 1) / side / "0.nii.gz" for side in ("ref", "pred"))
@@ -137,6 +150,7 @@ def pictures(scratch):
         "time over only verifying and decoding with Pillow", race.seconds / races.only_decoding(folder), "×", 1.15
     )
     yield races.folders("PNG to Dice", folder, target=2)
+    yield Budget("share of one thread's run that holds the GIL", races.share_holding_gil(folder), "%", 5)
     yield races.folders("PNG to HD95", scratch.streets((1024, 2048), 4), "hd95", target=5)
     yield races.folders("16-bit PNG to Dice", scratch.streets((1024, 2048), 24, dtype="uint16"), target=2)
     yield races.folders("BMP to Dice", scratch.streets((1024, 2048), 24, ".bmp"), target=2)
@@ -195,6 +209,33 @@ def tensors(_):
     (ours, seconds), (theirs, peer_seconds) = best_time(accumulate), best_time(with_torchmetrics)
     check_agreement("logits", {label: row["dice"] for label, row in ours.items()}, theirs[0])
     yield Race("a batch of logits, 2×8×128×128×96", seconds, {"torchmetrics": peer_seconds}, 10)
+    yield _tiny_batches()
+
+
+def _tiny_batches():
+    import torch
+    from torchmetrics.classification import MulticlassJaccardIndex
+
+    sides = [
+        [phantoms.street(case, (64, 64), error, things=40, classes=19) for case in range(100)] for error in (0, 0.15)
+    ]
+    references, predictions = (torch.from_numpy(np.stack(side)).long() for side in sides)
+
+    def accumulate():
+        accumulator = segscore.Accumulator(metrics="iou", labels="all", average="pooled")
+        for _ in range(20):
+            accumulator.update(references, predictions)
+        return accumulator.compute()
+
+    def with_torchmetrics():
+        index = MulticlassJaccardIndex(19, validate_args=False)
+        for _ in range(20):
+            index.update(predictions, references)
+        return {"iou": index.compute().item()}
+
+    (ours, seconds), (theirs, peer_seconds) = best_time(accumulate), best_time(with_torchmetrics)
+    check_agreement("batches", ours, theirs)
+    return Race("20 batches of 100 pairs of 64×64 to pooled IoU", seconds, {"torchmetrics": peer_seconds}, 2)
 
 
 def comparing(scratch):
@@ -214,11 +255,19 @@ def comparing(scratch):
     yield Budget("scoring", moments[-1] - start, "s")
     assert comparison.ranking and comparison.pairs and comparison.verdicts
     yield Budget("statistics", time.perf_counter() - moments[-1], "s", 5)
-    for ending in (".html", ".json", ".csv", ".md", ".tex"):
+    for ending in (".html", ".md", ".tex"):
         start = time.perf_counter()
         comparison.save(scratch.root / f"report{ending}")
-        yield Budget(f"writing {ending}", time.perf_counter() - start, "s", 20)
-    yield Budget("size of the .html", (scratch.root / "report.html").stat().st_size / 1e6, "MB", 15)
+        yield Budget(f"writing {ending}", time.perf_counter() - start, "s", 6 if ending == ".html" else None)
+    yield Budget("size of the .html", (scratch.root / "report.html").stat().st_size / 1e6, "MB", 5.9)
+    frame = comparison.to_pandas()
+    for ending, write in (
+        (".csv", frame.to_csv),
+        (".json", functools.partial(frame.to_json, orient="records", double_precision=15)),
+    ):
+        path = scratch.root / f"report{ending}"
+        seconds = [best_time(functools.partial(work, path))[1] for work in (comparison.save, write)]
+        yield Race(f"500,000 rows to {ending}", seconds[0], {"pandas": seconds[1]}, 1)
 
     files = [scratch.root / f"{name}.json" for name in models]
     for report, file in zip(comparison.models.values(), files, strict=True):
@@ -227,6 +276,8 @@ def comparing(scratch):
     reopening = best_time(lambda: segscore.load_results(files))[1]
     yield Budget("reopening five saved files", reopening, "s")
     yield Budget("reopening over only json.load", reopening / only_parsing, "×", 2)
+    tabulating = best_time(lambda: segscore.load_results(files).table().render("latex"))[1]
+    yield Budget("reopening them for the paper's table", tabulating, "s")
 
 
 _MIKAN_SCRIPT = """
@@ -258,7 +309,10 @@ def whole_processes(scratch):
     for side, mask in zip(("ref", "pred"), inputs.cells(104_000), strict=True):
         inputs.write(scratch.root / "cells" / side / "0.nii.gz", mask)
     yield Budget(
-        "memory: 104,000 objects", command(scratch.root / "cells", "--instances", "ids", runs=1)[1], "MiB", 1024
+        "memory: 104,000 objects",
+        command(scratch.root / "cells", "--instances", "ids", "--metrics", f"pq,{OF_CELLS}", runs=1)[1],
+        "MiB",
+        1024,
     )
     few, _ = command(scratch.many_pictures(5000), "--metrics", "dice,iou", "-o", scratch.root / "many.csv", runs=1)
     many, memory = command(
@@ -278,6 +332,8 @@ SUITES = (
     datasets,
     pictures,
     instances,
+    cells_and_shapes,
+    dicom,
     tensors,
     comparing,
     whole_processes,

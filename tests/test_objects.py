@@ -79,7 +79,7 @@ def test_the_table_of_objects(folder):
     reference[1:3, 2:6, 1], reference[6, 7, 3], prediction[1:3, 3:6, 1] = 500, 7, 9
     files = save("ref.nii.gz", reference), save("pred.nii.gz", prediction)
     assert run("score", *files, "--instances", "ids", "--objects", "objects.csv").exit_code == 0
-    rows = [list(row.values())[2:] for row in csv_rows((folder / "objects.csv").read_text())]
+    rows = [list(row.values())[2:-2] for row in csv_rows((folder / "objects.csv").read_text())]
     assert rows == [
         ["reference", "7", "1", "2.34375", "6.0", "7.0", "3.0", "", "0.0", "0.0"],
         ["reference", "500", "8", "18.75", "1.5", "3.5", "1.0", "9", "0.75", str(6 / 7)],

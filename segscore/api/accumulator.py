@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from segscore.loaders.arrays import as_array
 from segscore.loaders.sources import package_of
 from segscore.loaders.tensors import plain, shares_numpy_memory, wait_for_devices
 from segscore.options import parsers
+from segscore.options.keywords import AccumulatingOptions
 from segscore.options.settings import OF_ACCUMULATING, make_settings, parse_option, parse_options
 from segscore.options.signatures import takes_options
 from segscore.pairing.pair import Pair
@@ -63,7 +64,7 @@ class Accumulator:
     """
 
     @takes_options(OF_ACCUMULATING)
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, **options: Unpack[AccumulatingOptions]) -> None:
         given = parse_options(options, OF_ACCUMULATING, "an Accumulator")
         if given.get("channel_axis", 0) > 0:
             given["channel_axis"] -= 1  # in a case

@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, Unpack, cast
 
 from segscore.api import jobs
 from segscore.api.comparison import Comparison
@@ -21,6 +21,7 @@ from segscore.loaders.request import Request
 from segscore.loaders.sources import load_source
 from segscore.loaders.tensors import wait_for_devices
 from segscore.masks.mask import Mask
+from segscore.options import keywords
 from segscore.options import settings as accepted
 from segscore.options.models import Named, named_models
 from segscore.options.settings import make_settings, parse_option, parse_options
@@ -43,12 +44,12 @@ def load(source: Any, *, like: Any = None, threshold: float | None = None) -> Ma
 
     Parameters
     ----------
-    source
+    source : path, array, tensor or image
         A path, a NumPy array, a torch tensor, or a nibabel, Pillow or SimpleITK image, in 2D or 3D.
-    like
+    like : path or Mask, optional
         For DICOM, the grid to put it on: a mask, a scan or the folder of a series. By default, the series beside a
         structure set, and a segmentation's own.
-    threshold
+    threshold : float, optional
         Binarise a soft mask: floats above it, 8-bit grey above 255 times it.
     """
     threshold = None if threshold is None else parse_option("threshold", threshold)
@@ -66,8 +67,13 @@ def load(source: Any, *, like: Any = None, threshold: float | None = None) -> Ma
 
 
 @takes_options(accepted.OF_DICE)
-def dice(reference: Any, prediction: Any, **options: Any) -> float:
+def dice(reference: Any, prediction: Any, **options: Unpack[keywords.DiceOptions]) -> float:
     """The mean of 2 TP / (2 TP + FP + FN) over the labels present, or NaN if there are none.
+
+    Parameters
+    ----------
+    reference, prediction : path, array, tensor, image or Mask
+        The two masks, in 2D or 3D.
 
     Examples
     --------
@@ -78,8 +84,13 @@ def dice(reference: Any, prediction: Any, **options: Any) -> float:
 
 
 @takes_options(accepted.OF_DICE)
-def iou(reference: Any, prediction: Any, **options: Any) -> float:
+def iou(reference: Any, prediction: Any, **options: Unpack[keywords.DiceOptions]) -> float:
     """The mean of TP / (TP + FP + FN) over the labels present, or NaN if there are none.
+
+    Parameters
+    ----------
+    reference, prediction : path, array, tensor, image or Mask
+        The two masks, in 2D or 3D.
 
     Examples
     --------
@@ -90,8 +101,18 @@ def iou(reference: Any, prediction: Any, **options: Any) -> float:
 
 
 @takes_options(accepted.OF_A_PAIR)
-def score(reference: Any, prediction: Any, **options: Any) -> Scores:
+def score(reference: Any, prediction: Any, **options: Unpack[keywords.PairOptions]) -> Scores:
     """Score one pair of masks.
+
+    Parameters
+    ----------
+    reference, prediction : path, array, tensor, image or Mask
+        The two masks, in 2D or 3D.
+
+    Returns
+    -------
+    Scores
+        A mapping from each label to its metrics.
 
     Examples
     --------
@@ -104,7 +125,12 @@ def score(reference: Any, prediction: Any, **options: Any) -> Scores:
 
 @takes_options(accepted.OF_A_DATASET)
 def score_dataset(
-    reference: Any, prediction: Any, *, executor: Any = None, progress: Progress | None = None, **options: Any
+    reference: Any,
+    prediction: Any,
+    *,
+    executor: Any = None,
+    progress: Progress | None = None,
+    **options: Unpack[keywords.DatasetOptions],
 ) -> Report:
     """Score two folders, sequences or mappings of masks.
 
@@ -112,10 +138,16 @@ def score_dataset(
 
     Parameters
     ----------
-    executor
-        A Dask client or any `concurrent.futures` executor to run the cases on.
-    progress
+    reference, prediction : folder, sequence or mapping
+        Folders pair by file name, sequences by position and mappings by key.
+    executor : Executor or distributed.Client, optional
+        Where to run the cases.
+    progress : callable, optional
         Called with the numbers of finished cases and of all cases, from any thread.
+
+    Returns
+    -------
+    Report
     """
     given = parse_options(options, accepted.OF_A_DATASET, "score_dataset")
     return cast(Report, _finished(jobs.score_one_model(reference, prediction, given, executor, progress)))
@@ -128,9 +160,22 @@ def compare(
     *,
     executor: Any = None,
     progress: Progress | None = None,
-    **options: Any,
+    **options: Unpack[keywords.ComparingOptions],
 ) -> Comparison:
-    """Compare two or more models, given by name or as a list of folders. See `score_dataset`."""
+    """Rank two or more models, and test their differences.
+
+    Parameters
+    ----------
+    reference : folder, sequence or mapping
+    predictions : mapping or list
+        Each model's folder, masks, saved JSON or `Report`, by name; or a list of paths.
+    executor, progress
+        As for `score_dataset`.
+
+    Returns
+    -------
+    Comparison
+    """
     given = parse_options(options, accepted.OF_COMPARING, "compare")
     return cast(
         Comparison, _finished(jobs.compare_models(reference, named_models(predictions), given, executor, progress))
@@ -138,8 +183,19 @@ def compare(
 
 
 @takes_options(accepted.OF_REOPENING)
-def load_results(source: Any, **options: Any) -> Report | Comparison:
-    """Open saved results."""
+def load_results(source: Any, **options: Unpack[keywords.ReopeningOptions]) -> Report | Comparison:
+    """Open saved results, select from them, and join folds and seeds.
+
+    Parameters
+    ----------
+    source : path, list or mapping
+        A JSON file, several, or a mapping from each model's name to its files.
+
+    Returns
+    -------
+    Report or Comparison
+        A comparison if there are several models.
+    """
     given = parse_options(options, accepted.OF_REOPENING, "load_results")
     if isinstance(source, OneModel | Comparison):
         return jobs.reopen([Named("results", source, False)], given).result
@@ -147,8 +203,13 @@ def load_results(source: Any, **options: Any) -> Report | Comparison:
 
 
 @takes_options(accepted.OF_COUNTING)
-def confusion_matrix(reference: Any, prediction: Any, **options: Any) -> ConfusionMatrix:
+def confusion_matrix(reference: Any, prediction: Any, **options: Unpack[keywords.CountingOptions]) -> ConfusionMatrix:
     """Voxels by class over a case or a dataset, with the reference in rows.
+
+    Parameters
+    ----------
+    reference, prediction : mask, folder, sequence or mapping
+        One pair, or a dataset.
 
     Examples
     --------
@@ -161,8 +222,16 @@ def confusion_matrix(reference: Any, prediction: Any, **options: Any) -> Confusi
 
 
 @takes_options(accepted.OF_COUNTING)
-def classification_report(reference: Any, prediction: Any, **options: Any) -> ClassificationReport:
-    """Precision, recall, F1 and support per class over a case or a dataset, as scikit-learn gives them."""
+def classification_report(
+    reference: Any, prediction: Any, **options: Unpack[keywords.CountingOptions]
+) -> ClassificationReport:
+    """Precision, recall, F1 and support per class over a case or a dataset, as scikit-learn gives them.
+
+    Parameters
+    ----------
+    reference, prediction : mask, folder, sequence or mapping
+        One pair, or a dataset.
+    """
     given = parse_options(options, accepted.OF_COUNTING, "classification_report")
     return _count(reference, prediction, given).classification_report()
 

@@ -14,7 +14,7 @@ from segscore.cases.matching import match_names
 from segscore.cases.scans import with_scans
 from segscore.cases.sides import Side, folder_side, given_side
 from segscore.errors import InputError, UsageError
-from segscore.loaders.sources import is_path, package_of
+from segscore.loaders.sources import is_path, may_be_dicom, package_of
 from segscore.masks.mask import Mask
 from segscore.options.case_lists import ListedCase
 from segscore.options.labels import name_key
@@ -54,7 +54,7 @@ def single_case(reference: Any, predictions: Sequence[Any], finding: Finding) ->
     if finding.layout == "structures":
         raise UsageError("`--layout structures` needs folders")
     case = Case(name_of(reference), reference, tuple(predictions), finding.valid)
-    return with_scans([case], finding.images)[0] if case.paths else case
+    return with_scans([case], finding.images)[0] if any(map(may_be_dicom, (reference, *predictions))) else case
 
 
 def list_cases(references: Any, models: Sequence[Any], finding: Finding, reading: Reading) -> Cases:

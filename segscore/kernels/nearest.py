@@ -5,6 +5,14 @@ and ahead. That leaves a 2D search in each plane, within an upper bound that a n
 distance gives. A small window is scanned whole. A large one is scanned line by line, and once a
 line's scans have cost as much as solving it for every position would, it is solved by a lower
 envelope of parabolas (Felzenszwalb and Huttenlocher, 2012). So a far point costs one read per line.
+
+    one column along z                    one plane, seen from above
+
+      behind   plane   ahead              top     +-----------+
+    ----x--------|-------x---> z                  | .   .   . |    . a column, with its z_square
+        `--------'                                | .   p   . |    p the point
+      its square is the z_square          bottom  +-----------+    the window reaches as far as the bound
+                                                first        last
 """
 
 import functools
@@ -145,10 +153,7 @@ def _search(points: Points, targets: Points, z_step: float, y_step: float, x_ste
     for point in range(np.uint64(len(points))):
         if points[point, 0] != plane:
             plane, fresh_top, fresh_bottom = points[point, 0], 0, 0
-            while passed < np.uint64(len(targets)) and targets[passed, 0] <= plane:
-                column = np.uint64((targets[passed, 1] - y_low) * stride + targets[passed, 2] - x_low)
-                behind[column], ahead[column] = targets[passed, 0], following[passed]
-                passed += _ONE
+            passed = _pass_targets(targets, following, passed, plane, y_low, x_low, stride, behind, ahead)
             for index in range(recent.size):
                 recent[index] = _FAR
         y, x, place = points[point, 1] - y_low, points[point, 2] - x_low, np.uint64(points[point, 2] - place_low)
@@ -170,21 +175,19 @@ def _search(points: Points, targets: Points, z_step: float, y_step: float, x_ste
                 found[point], recent[here] = least_step, least_step - y * y_step
                 continue
 
+        # The distance is at most a neighbour's plus the way to it, and at most that along the point's own column.
         bound = min(recent[here], min(recent[place], recent[here + _ONE]) + x_step) + y * y_step
         bound = min(bound, gap * z_step if gap < _NO_PLANE // 2 else _FAR**0.5) * 1.000001  # a margin for rounding
-        y_reach, x_reach = int(min(bound * per_y, _NO_PLANE)), int(min(bound * per_x, _NO_PLANE))
-        top, bottom = max(y - y_reach, 0), min(y + y_reach + 1, lines)
-        first, last = max(x - x_reach, 0), min(x + x_reach + 1, width)
+        top, bottom = _within_reach(y, bound * per_y, lines)
+        first, last = _within_reach(x, bound * per_x, width)
 
         stale = fresh_bottom if fresh_top <= top <= fresh_bottom else top
         fresh_top, fresh_bottom = fresh_top if stale > top else top, max(stale, bottom)
         for line in range(np.uint64(stale), np.uint64(bottom)):
             if line_plane[line] != plane:
-                begin, length = np.uint64(np.int64(line) * stride + spans[line, 0]), spans[line, 1] + 1 - spans[line, 0]
+                begin, length = np.int64(line) * stride + spans[line, 0], spans[line, 1] + 1 - spans[line, 0]
                 line_plane[line], budget[line] = plane, _SOLVE_COST * (length + places) + 4 * _SCAN_OVERHEAD
-                for cell in range(begin, begin + np.uint64(length)):
-                    planes = np.int32(min(np.int32(plane - behind[cell]), np.int32(ahead[cell] - plane)))
-                    z_squares[cell] = (planes * z_step) ** 2 if planes < _NO_PLANE // 2 else _FAR
+                _fill_z_squares(z_squares, behind, ahead, np.uint64(begin), np.uint64(length), plane, z_step)
 
         if (bottom - top) * (last - first) <= _SMALL_WINDOW:
             window = top * stride + first, stride, bottom - top, last - first
@@ -195,6 +198,42 @@ def _search(points: Points, targets: Points, z_step: float, y_step: float, x_ste
             best = _search_by_lines(bound**2, where, squares, x_step, spans, budget, solved, envelope)
         found[point] = math.sqrt(best)
         recent[here] = found[point] - y * y_step
+
+
+@helper
+def _pass_targets(
+    targets: Points,
+    following: Points,
+    passed: Any,
+    plane: int,
+    y_low: int,
+    x_low: int,
+    stride: int,
+    behind: Points,
+    ahead: Points,
+) -> Any:
+    """Move the sweep on to a plane. Gives how many targets now lie on it or behind it."""
+    while passed < np.uint64(len(targets)) and targets[passed, 0] <= plane:
+        column = np.uint64((targets[passed, 1] - y_low) * stride + targets[passed, 2] - x_low)
+        behind[column], ahead[column] = targets[passed, 0], following[passed]
+        passed += _ONE
+    return passed
+
+
+@helper
+def _within_reach(middle: int, reach: float, length: int) -> tuple[int, int]:
+    steps = int(min(reach, _NO_PLANE))
+    return max(middle - steps, 0), min(middle + steps + 1, length)
+
+
+@helper
+def _fill_z_squares(
+    z_squares: Floats, behind: Points, ahead: Points, begin: Any, length: Any, plane: int, z_step: float
+) -> None:
+    """For the columns of one line, the squared distance from the plane to their nearest target."""
+    for column in range(begin, begin + length):
+        planes = np.int32(min(np.int32(plane - behind[column]), np.int32(ahead[column] - plane)))
+        z_squares[column] = (planes * z_step) ** 2 if planes < _NO_PLANE // 2 else _FAR
 
 
 @helper

@@ -3,9 +3,13 @@
 Each label's runs are painted as bits, a plane at a time, so that a few operations on neighbouring
 words find the surface among 64 voxels. Only the box that the runs of those planes span is visited.
 The kernel runs twice: to count each label's points, then to write them.
+
+             plane z − 1 (here)   plane z (ahead)      A letter is a word of 64 voxels, and e to h are a to d
+    above        e  a                 g  c             a voxel earlier. So one bit of all eight is a 2×2×2 cell,
+    line y       f  b                 h  d             and the voxel of b has a, d and f among its neighbours.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +21,7 @@ from segscore.masks.padding import Padded
 _PLANE, _LINE, _FIRST, _LAST = range(4)  # the columns of a strip
 _ONE, _THREE, _TOP, _ALL = np.uint64(1), np.uint64(3), np.uint64(63), np.uint64(2**64 - 1)
 _NOWHERE = 2**30
+Word = Any  # 64 voxels as the bits of a uint64
 
 
 class Surface(NamedTuple):
@@ -105,37 +110,58 @@ def _trace(
             z = strips[strip, _PLANE] if is_blank else z + 1
             newest, middle, oldest = z % 3, (z + 2) % 3, (z + 1) % 3
             strip = _paint(strips, strip, stop, z, bits[newest], boxes[newest])
-            first_line, last_line = (
-                min(boxes[newest, 0], boxes[middle, 0]),
-                max(boxes[newest, 1], boxes[middle, 1]) + dy,
-            )
-            first_word, last_word = min(boxes[newest, 2], boxes[middle, 2]), max(boxes[newest, 3], boxes[middle, 3])
-            ahead, here, behind = bits[newest], bits[middle], bits[oldest]
-            for y in range(np.uint64(first_line), np.uint64(last_line)):
-                above = np.uint64(y - np.uint64(dy))
-                for word in range(np.uint64(first_word), np.uint64(last_word)):
-                    before = word - _ONE
-                    a, b, c, d = here[above, word], here[y, word], ahead[above, word], ahead[y, word]
-                    # The same four rows, a voxel earlier.
-                    e, f = a << _ONE | here[above, before] >> _TOP, b << _ONE | here[y, before] >> _TOP
-                    g, h = c << _ONE | ahead[above, before] >> _TOP, d << _ONE | ahead[y, before] >> _TOP
-                    if of_cells:
-                        surface = (a | b | c | d | e | f | g | h) & ~(a & b & c & d & e & f & g & h)
-                    else:
-                        following = b >> _ONE | here[y, word + _ONE] << _TOP
-                        surface = b & ~(a & d & f & following & behind[y, word] & here[y + np.uint64(dy), word])
-                    if points.size == 0:
-                        count += bit_count(surface)
-                        continue
-                    while surface:
-                        bit, point = np.uint64(lowest_bit(surface)), np.uint64(count)
-                        points[point, 0], points[point, 1], points[point, 2] = z, y, (word << np.uint64(6)) + bit
-                        if of_cells:
-                            if bit == _TOP:
-                                e, f, g, h, bit = a, b, c, d, _TOP - _ONE
-                            near = (e >> bit & _THREE) | (f >> bit & _THREE) << np.uint64(2)
-                            far = (g >> bit & _THREE) | (h >> bit & _THREE) << np.uint64(2)
-                            corners[point] = near | far << np.uint64(4)
-                        count += 1
-                        surface &= surface - _ONE
+            planes = bits[oldest], bits[middle], bits[newest]
+            count = _trace_plane(planes, boxes[middle], boxes[newest], z, dy, of_cells, count, points, corners)
         offsets[label + 1] = count
+
+
+@helper
+def _trace_plane(
+    planes: tuple[Array, Array, Array],
+    box: Ints,
+    next_box: Ints,
+    z: int,
+    dy: int,
+    of_cells: bool,
+    count: int,
+    points: Points,
+    corners: Bytes,
+) -> int:
+    """Write the points of the middle plane after the `count` that there are, or only count them."""
+    behind, here, ahead = planes
+    for y in range(np.uint64(min(box[0], next_box[0])), np.uint64(max(box[1], next_box[1]) + dy)):
+        above = np.uint64(y - np.uint64(dy))
+        for word in range(np.uint64(min(box[2], next_box[2])), np.uint64(max(box[3], next_box[3]))):
+            before = word - _ONE
+            a, b, c, d = here[above, word], here[y, word], ahead[above, word], ahead[y, word]
+            e, f = _earlier(a, here[above, before]), _earlier(b, here[y, before])
+            g, h = _earlier(c, ahead[above, before]), _earlier(d, ahead[y, before])
+            if of_cells:
+                surface = (a | b | c | d | e | f | g | h) & ~(a & b & c & d & e & f & g & h)
+            else:
+                following = b >> _ONE | here[y, word + _ONE] << _TOP
+                surface = b & ~(a & d & f & following & behind[y, word] & here[y + np.uint64(dy), word])
+            if points.size == 0:
+                count += bit_count(surface)
+                continue
+            while surface:
+                bit, point = np.uint64(lowest_bit(surface)), np.uint64(count)
+                points[point, 0], points[point, 1], points[point, 2] = z, y, (word << np.uint64(6)) + bit
+                if of_cells:
+                    corners[point] = _corners(e, f, g, h, bit) if bit < _TOP else _corners(a, b, c, d, _TOP - _ONE)
+                count += 1
+                surface &= surface - _ONE
+    return count
+
+
+@helper
+def _earlier(word: Word, word_before: Word) -> Word:
+    return word << _ONE | word_before >> _TOP
+
+
+@helper
+def _corners(first: Word, second: Word, third: Word, fourth: Word, bit: Word) -> Word:
+    """Two neighbouring bits of each of a cell's four rows."""
+    near = (first >> bit & _THREE) | (second >> bit & _THREE) << np.uint64(2)
+    far = (third >> bit & _THREE) | (fourth >> bit & _THREE) << np.uint64(2)
+    return near | far << np.uint64(4)

@@ -5,6 +5,7 @@ of rows, and a kernel undoes PNG's filters (ISO/IEC 15948, section 9). Pillow de
 colour, alpha and interlaced files.
 """
 
+import functools
 import io
 import struct
 from collections.abc import Iterator
@@ -28,6 +29,8 @@ _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
 _DEPTHS = {GREY: (1, 2, 4, 8, 16), 2: (8, 16), PALETTE: (1, 2, 4, 8), 4: (8, 16), 6: (8, 16)}  # by colour type
 _HEADER = struct.Struct(">IIBBBBB")
 _BLOCK_BYTES = 2**19
+_SMALL_PIXELS = 2**16
+_CHUNK_START, _CHECKSUM = struct.Struct(">I4s"), struct.Struct(">I")
 
 
 class Png(NamedTuple):
@@ -46,15 +49,18 @@ class Png(NamedTuple):
 
 def parse(content: bytes) -> Png:
     """Find the chunks, and verify the checksum of each."""
-    view, position = memoryview(content), len(SIGNATURE)
+    view, position, kind = memoryview(content), len(SIGNATURE), b""
     chunks: dict[bytes, list[memoryview]] = {}
-    while b"IEND" not in chunks:
-        end = position + 8 + int.from_bytes(content[position : position + 4])
-        if end + 4 > len(content):
-            raise DamagedError("it is damaged or cut short: the PNG has no end")
-        if zlib_ng.crc32(view[position + 4 : end]) != int.from_bytes(content[end : end + 4]):
+    while kind != b"IEND":
+        try:
+            length, kind = _CHUNK_START.unpack_from(content, position)
+            end = position + 8 + length
+            (checksum,) = _CHECKSUM.unpack_from(content, end)
+        except struct.error:
+            raise DamagedError("it is damaged or cut short: the PNG has no end") from None
+        if zlib_ng.crc32(view[position + 4 : end]) != checksum:
             raise DamagedError("it is damaged: a PNG chunk fails its checksum")
-        chunks.setdefault(content[position + 4 : position + 8], []).append(view[position + 8 : end])
+        chunks.setdefault(kind, []).append(view[position + 8 : end])
         position = end + 4
     if b"acTL" in chunks:
         raise InputError("it is an animation; save a stack of masks as TIFF")
@@ -73,8 +79,30 @@ def parse(content: bytes) -> Png:
 
 
 def read_samples(png: Png) -> Mask:
-    scale = 2**png.depth - 1 if png.depth >= 8 and png.colour_type == GREY else 0
-    return Mask(Grid(png.shape), (0, 1), encode(_sample_blocks(png)), Origin("picture", scale, palette=png.palette))
+    grid, origin = _form(png.shape, png.depth, png.palette)
+    if png.depth == 8 and grid.size <= _SMALL_PIXELS:  # whole batches of these are counted without runs
+        return Mask(grid, (0, 1), _small_samples(png), origin)
+    return Mask(grid, (0, 1), encode(_sample_blocks(png)), origin)
+
+
+@functools.lru_cache(64)
+def _form(shape: tuple[int, ...], depth: int, palette: bytes | None) -> tuple[Grid, Origin]:
+    """Pictures of one form share a grid, which spares pairing them any comparison."""
+    scale = 2**depth - 1 if depth >= 8 and palette is None else 0
+    return Grid(shape), Origin("picture", scale, palette=palette)
+
+
+def _small_samples(png: Png) -> Array:
+    height, width = png.shape
+    stream, decoded = zlib_ng.decompressobj(), np.zeros((height + 1, width), np.uint8)
+    try:
+        block = stream.decompress(png.compressed, height * (width + 1) + 1)
+    except zlib_ng.error:  # type: ignore[misc]
+        block = b""
+    if len(block) != height * (width + 1) or not stream.eof:
+        return np.concatenate(list(_sample_blocks(png)))  # which says what is wrong
+    _decode_rows(block, decoded, 1)
+    return decoded[1:].reshape(-1)
 
 
 def _sample_blocks(png: Png) -> Iterator[Array]:
@@ -88,12 +116,16 @@ def _sample_blocks(png: Png) -> Iterator[Array]:
         block = stream.read(rows * (row_bytes + 1))
         if len(block) < rows * (row_bytes + 1):
             raise DamagedError("it is damaged: its pixels end before its header says they do")
-        if not _unfilter(np.frombuffer(block, np.uint8).reshape(rows, -1), decoded, max(1, png.depth // 8)):
-            raise DamagedError("it is damaged: a row has an unknown filter")
+        _decode_rows(block, decoded, max(1, png.depth // 8))
         yield unpacked(decoded[1 : rows + 1], png.depth, width).reshape(-1)
         decoded[0] = decoded[-1]
     if stream.read(1):
         raise DamagedError("it is damaged: it holds more pixels than its header says")
+
+
+def _decode_rows(block: bytes, decoded: Bytes, pixel_bytes: int) -> None:
+    if not _unfilter(np.frombuffer(block, np.uint8).reshape(-1, decoded.shape[1] + 1), decoded, pixel_bytes):
+        raise DamagedError("it is damaged: a row has an unknown filter")
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Where a mask's voxels lie."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -87,6 +88,11 @@ def _is_usable(step: float) -> bool:
 
 
 def mask_shape(stored: Sequence[int]) -> tuple[int, ...]:
+    return _checked_shape(tuple(stored))
+
+
+@functools.lru_cache(256)
+def _checked_shape(stored: tuple[int, ...]) -> tuple[int, ...]:
     shape = tuple(map(int, stored))
     if len(shape) not in (2, 3) or min(shape) < 1:
         raise InputError(f"a mask has 2 or 3 axes and is not empty, but its shape is {shape}")

@@ -24,7 +24,7 @@ def fold_layers(
     layers: Sequence[tuple[Runs, Mapping[int, int]]], *, zero_is_label: bool = False
 ) -> tuple[Runs, dict[int, tuple[int, ...]]]:
     """Fold layers, each with its map from stored values to labels, into runs and `Mask.overlaps`."""
-    folded = _fold([_numbered(runs, labels) for runs, labels in layers])
+    folded = _fold(layers)
     values, overlaps = [], dict[int, tuple[int, ...]]()
     for labels in folded.labels:
         if NO_DATA in labels:
@@ -43,12 +43,13 @@ def _numbered(runs: Runs, labels: Mapping[int, int]) -> _Layer:
     return _Layer(numbered, [(), *((labels[value],) for value in stored)])
 
 
-def _fold(layers: Sequence[_Layer]) -> _Layer:
+def _fold(layers: Sequence[tuple[Runs, Mapping[int, int]]]) -> _Layer:
     if len(layers) == 1:
-        return layers[0]
+        return _numbered(*layers[0])
     first, second = _fold(layers[: len(layers) // 2]), _fold(layers[len(layers) // 2 :])
     first_runs, second_runs = overlay(first.runs, second.runs)
     width = len(second.labels)
-    pairs, which = np.unique(first_runs.values * width + second_runs.values, return_inverse=True)
+    codes = first_runs.values * width + second_runs.values
+    pairs = np.flatnonzero(np.bincount(codes)) if len(first.labels) * width < codes.size else np.unique(codes)
     labels = [first.labels[pair // width] + second.labels[pair % width] for pair in pairs.tolist()]
-    return _Layer(Runs(first_runs.ends, which), labels)
+    return _Layer(Runs(first_runs.ends.copy(), Lookup(pairs, np.arange(pairs.size))(codes)), labels)

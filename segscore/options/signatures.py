@@ -10,7 +10,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def takes_options(accepted: Collection[str]) -> Callable[[Function], Function]:
-    """Spell out a function's `**options` in its signature."""
+    """Spell out a function's `**options` in its signature and its docstring."""
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
@@ -19,6 +19,20 @@ def takes_options(accepted: Collection[str]) -> Callable[[Function], Function]:
             if name in accepted:
                 parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option.shown_default))
         function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        if function.__doc__ or function.__name__ == "__init__":
+            function.__doc__ = (
+                f"{inspect.cleandoc(function.__doc__ or 'Takes these options.')}\n\n{_described(accepted)}"
+            )
         return function
 
     return decorate
+
+
+def _described(accepted: Collection[str]) -> str:
+    lines = ["Other Parameters", "----------------"]
+    for name, option in OPTIONS.items():
+        if name in accepted:
+            default = "optional" if option.shown_default is None else f"default {option.shown_default!r}"
+            kind = "{" + ", ".join(map(repr, option.choices)) + "}" if option.choices else option.metavar
+            lines += [f"{name} : {kind}, {default}", f"    {option.help}"]
+    return "\n".join(lines)

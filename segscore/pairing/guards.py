@@ -169,6 +169,8 @@ def _renumbered_labels(table: ScoreTable, traits: Sequence[Traits], reading: Rea
         return
     if reading.prediction_map:
         return
+    if table.counts is None or np.count_nonzero(table.counts[2] >= np.maximum(table.counts[0], 1)) < _MANY_LABELS:
+        return  # a label that matches another value has at least as many FN as TP
     if np.count_nonzero((table.presence & MISSED).any(axis=0)) < _MANY_LABELS:  # in the references
         return
     confusion = merged_confusion(table.confusion)

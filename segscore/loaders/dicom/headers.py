@@ -1,6 +1,7 @@
 """What a DICOM file is and whom it belongs to, whatever its name."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -105,13 +106,20 @@ def identity_of(dataset: Any) -> Identity:
 
 def text(dataset: Any, keyword: str) -> str:
     """An element's ASCII as stored. That is much faster than pydicom's conversion, which also warns of odd values."""
-    element = dataset.get_item(keyword)
+    element = dataset.get_item(_tag(keyword))
     value = None if element is None else element.value
     if isinstance(value, bytes):
         return value.decode("latin-1").strip(" \0")
     if value is None or isinstance(value, str | int | float):
         return "" if value is None else str(value)
     return "\\".join(map(str, value))
+
+
+@functools.cache
+def _tag(keyword: str) -> Any:
+    from pydicom.tag import Tag
+
+    return Tag(keyword)
 
 
 def numbers(dataset: Any, keyword: str) -> Floats:

@@ -1,6 +1,6 @@
 """From the positions of parallel frames to a grid. DICOM's coordinates are LPS, and a grid's are RAS."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from segscore.masks.grid import Grid, mask_shape
 TO_RAS = np.array([-1.0, -1.0, 1.0])
 _SAME_PLACE = 0.01  # mm
 _TOLERANCE = 0.1  # voxels
+_ALIKE_IN_ALL_FRAMES = {"PlaneOrientationSequence": "ImageOrientationPatient", "PixelMeasuresSequence": "PixelSpacing"}
 
 
 class Planes(NamedTuple):
@@ -37,18 +38,13 @@ class Planes(NamedTuple):
     @classmethod
     def of_frames(cls, dataset: Any) -> "Planes":
         """Of a file with functional groups."""
-        frames = dataset.get("PerFrameFunctionalGroupsSequence") or [{}]
-        positions = [numbers(group(dataset, one, "PlanePositionSequence"), "ImagePositionPatient") for one in frames]
-        first = []
-        for sequence, name in (
-            ("PlaneOrientationSequence", "ImageOrientationPatient"),
-            ("PixelMeasuresSequence", "PixelSpacing"),
-        ):
-            first.append(group(dataset, frames[0], sequence))
-            for frame in frames[1:] if sequence in frames[0] else ():
-                if not np.allclose(numbers(group(dataset, frame, sequence), name), numbers(first[-1], name), atol=1e-4):
-                    raise InputError(f"its frames differ in {name}, so they form no one volume")
-        return cls.of(dataset, first[0], first[1], positions)
+        positions = per_frame(dataset, "PlanePositionSequence", "ImagePositionPatient")
+        for sequence, name in _ALIKE_IN_ALL_FRAMES.items():
+            values = per_frame(dataset, sequence, name)
+            if not np.allclose(values, values[0], atol=1e-4):
+                raise InputError(f"its frames differ in {name}, so they form no one volume")
+        orientation, measures = (_group(dataset, _frames(dataset)[0], sequence) for sequence in _ALIKE_IN_ALL_FRAMES)
+        return cls.of(dataset, orientation, measures, positions)
 
     @property
     def normal(self) -> Floats:
@@ -78,7 +74,26 @@ class Planes(NamedTuple):
         raise InputError("its slices are unevenly spaced or shifted, so they form no grid")
 
 
-def group(dataset: Any, frame: Any, sequence: str) -> Any:
+def per_frame(dataset: Any, sequence: str, name: str, read: Callable[[Any, str], Any] = numbers) -> list[Any]:
+    """An element's value in each frame. Parsing is slow and the groups repeat, so equal bytes are parsed once."""
+    from pydicom.tag import Tag
+
+    tag, found = Tag(sequence), []
+    parsed: dict[object, Any] = {}
+    for frame in _frames(dataset):
+        element = frame.get_item(tag)
+        key = None if element is None else element.value if element.is_raw else id(element)
+        if key not in parsed:
+            parsed[key] = read(_group(dataset, frame, sequence), name)
+        found.append(parsed[key])
+    return found
+
+
+def _frames(dataset: Any) -> Any:
+    return dataset.get("PerFrameFunctionalGroupsSequence") or [dataset]
+
+
+def _group(dataset: Any, frame: Any, sequence: str) -> Any:
     """The item of a functional group: the frame's own, else the shared one, else the file itself."""
     found = frame.get(sequence) or (dataset.get("SharedFunctionalGroupsSequence") or [{}])[0].get(sequence)
     return found[0] if found else dataset

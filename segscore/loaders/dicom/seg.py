@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from segscore.arrays import Array, Ints
+from segscore.arrays import Array
 from segscore.errors import DamagedError, InputError
 from segscore.loaders.dicom.drawing import Drawing, Layer
 from segscore.loaders.dicom.headers import text
-from segscore.loaders.dicom.planes import Planes, group
+from segscore.loaders.dicom.planes import Planes, per_frame
 from segscore.masks.grid import Grid
 from segscore.masks.mask import Mask
 from segscore.masks.runs import Runs
@@ -19,9 +19,9 @@ from segscore.masks.runs import Runs
 class _Strips(NamedTuple):
     """A frame's labelled stretches."""
 
-    starts: Ints
-    lengths: Ints
-    values: Ints
+    starts: Array
+    lengths: Array
+    values: Array
 
 
 class Segmentation(Drawing):
@@ -40,9 +40,7 @@ class Segmentation(Drawing):
         frames, kind = dataset.PerFrameFunctionalGroupsSequence, text(dataset, "SegmentationType")
         self._segments = np.zeros(len(frames), np.int64)  # each frame's; 0 in a label map
         if kind != "LABELMAP":
-            self._segments[:] = [
-                group(dataset, one, "SegmentIdentificationSequence").ReferencedSegmentNumber for one in frames
-            ]
+            self._segments[:] = per_frame(dataset, "SegmentIdentificationSequence", "ReferencedSegmentNumber", getattr)
             if not self.names.keys() >= set(self._segments.tolist()):
                 raise DamagedError("it is damaged: a frame belongs to no segment")
         if int(dataset.get("NumberOfFrames", 1)) != len(frames):
@@ -69,7 +67,7 @@ class Segmentation(Drawing):
                 raise InputError("a segment has several frames on one slice, so it is no single volume")
             own = own[np.argsort(slices[own])]
             starts, lengths, values = map(np.concatenate, zip(*(self._frames[frame] for frame in own), strict=True))
-            starts += np.repeat(
+            starts = starts + np.repeat(
                 slices[own] * math.prod(grid.shape[:2]), [self._frames[frame].starts.size for frame in own]
             )
             labels = {1: segment} if segment else {number: number for number in wanted}
@@ -135,4 +133,6 @@ def _cut(pixels: Array, full: int, threshold: float | None) -> Array:
 def _strips(pixels: Array, first: int) -> _Strips:
     bounds = np.concatenate(((0,), np.flatnonzero(pixels[1:] != pixels[:-1]) + 1, (pixels.size,)))
     held = np.flatnonzero(pixels[bounds[:-1]]) if pixels.size else bounds[:0]
-    return _Strips(bounds[held] + first, bounds[held + 1] - bounds[held], pixels[bounds[held]].astype(np.int64))
+    return _Strips(
+        (bounds[held] + first).astype(np.uint32), np.diff(bounds)[held].astype(np.uint32), pixels[bounds[held]]
+    )
