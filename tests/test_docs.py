@@ -8,6 +8,7 @@ import warnings
 
 import pytest
 
+from docs import make_options
 from segscore.catalogue.metrics import METRICS
 from segscore.options.presets import presets
 from segscore.options.settings import OPTIONS
@@ -77,3 +78,14 @@ def test_links_lead_somewhere():
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8"))]
     assert len(links) > 8
     assert [link for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_page_of_options_is_current():
+    assert make_options.PAGE.read_text(encoding="utf-8") == make_options.page(), "run python docs/make_options.py"
+
+
+@pytest.mark.usefixtures("clone")
+def test_the_first_page_quotes_the_real_output():
+    page = ROOT / "docs" / "start.md"
+    lines = {line.rstrip() for line in run(*shlex.split(blocks(page, "sh")[0])[1:]).stdout.splitlines()}
+    assert set("".join(blocks(page, "text")).splitlines()) <= lines

@@ -92,7 +92,7 @@ class Accumulator:
     ) -> None:
         """Add a batch: arrays or tensors with the cases on axis 0, or lists. If one is refused, none is added.
 
-        `spacing` is one for all cases, or one per case. `valid` is a batch of masks of which only the non-zero voxels count.
+        `spacing` is one for all cases, or one per case. `valid` is a batch of masks, whose zeros do not count.
         """
         references, predictions = self._cases_of(references, "references"), self._cases_of(predictions, "predictions")
         spacings = _spacings(spacing, len(references))

@@ -26,13 +26,18 @@ _MOST_TRIED = 12  # globs
 
 
 def nothing_pairs(references: Sequence[str], predictions: Sequence[str], place: str, globs: str) -> str:
-    message = f"nothing in {place} pairs with a reference.\n  references:  {listing(references, 4)}\n  {place}: {listing(predictions, 4)}\n"
+    message = f"nothing in {place} pairs with a reference.\n"
+    message += f"  references:  {listing(references, 4)}\n  {place}: {listing(predictions, 4)}\n"
     if globs:
         return f"{message}Give {globs}, which pairs them"
     repeated = repeated_file_names(predictions)
     if repeated:
-        return f"{message}{listing(repeated, 4)} have one file name. Give the folder that holds one of them, or `--prediction-glob`"
-    return f"{message}Say where a file's name holds its case, as in `--reference-glob '{{case}}_seg.nii.gz'`, or list the pairs in `--cases`"
+        remedy = "Give the folder that holds one of them, or `--prediction-glob`"
+        return f"{message}{listing(repeated, 4)} have one file name. {remedy}"
+    return (
+        f"{message}Say where a file's name holds its case, as in `--reference-glob '{{case}}_seg.nii.gz'`, "
+        "or list the pairs in `--cases`"
+    )
 
 
 def some_are_missing(missing: Sequence[str], unused: Sequence[str], place: str, globs: str = "") -> str:

@@ -226,7 +226,8 @@ def _shared_structures(case: str, reference: Structures, files: Structures, read
     unused = [name for name, key in keys.items() if key not in wanted and key != "0"]
     if missing and reading.missing == "error":
         raise InputError(
-            f"{os.path.dirname(next(iter(files.values())))} has no prediction for {listing(missing, 20)}. Not paired there: "
+            f"{os.path.dirname(next(iter(files.values())))} has no prediction for {listing(missing, 20)}. "
+            "Not paired there: "
             f"{listing(unused, 5) or 'none'}. Give `--prediction-map` with any that are under another name, as in "
             "THEIRS=OURS; or `--missing skip` to leave them out, or `--missing miss` to score them as empty"
         )

@@ -112,7 +112,10 @@ def paper_options() -> Decorator:
 
 
 def figure_options() -> Decorator:
-    text = "Cases per label, paired differences, rank stability, score against size, Bland–Altman plots of volumes, the confusion matrix, or objects found by size."
+    text = (
+        "Cases per label, paired differences, rank stability, score against size, Bland–Altman plots of volumes, "
+        "the confusion matrix, or objects found by size."
+    )
     return _all(
         _files(".pdf, .svg or .png", required=True),
         click.option("--kind", type=click.Choice(PLOTS), default=PLOTS[0], help=text),

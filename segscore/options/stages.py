@@ -98,7 +98,8 @@ class Reading(_WithPreset, _WithMissing, _WithInstances):
         "LABELS",
         parse_labels_or_file,
         "all (0 too), foreground (all as one), values as in 1,2,5-9, regions as in core=1+4,edema=2, "
-        "a label file, or some of its labels as in lut.txt:liver,spleen. By default, every non-zero value in either mask.",
+        "a label file, or some of its labels as in lut.txt:liver,spleen. "
+        "By default, every non-zero value in either mask.",
         PRESENT,
         repeatable=True,
     )

@@ -73,7 +73,8 @@ def _foreign_values(seen: Seen, reading: Reading) -> None:
             f"give {' '.join(remedies)} if it is {other.name}" if remedies else "give `--reference-map` or `--labels`"
         )
         raise InputError(
-            f"{mask.source}: it holds {listing(sorted(foreign))}, which {option('preset', reading.preset)} does not have; {remedy}"
+            f"{mask.source}: it holds {listing(sorted(foreign))}, "
+            f"which {option('preset', reading.preset)} does not have; {remedy}"
         )
 
 

@@ -12,7 +12,7 @@ from segscore.wording import listing, option
 
 
 def match_names(reference: Mask, prediction: Mask, reading: Reading) -> tuple[Mask, Mask, list[str]]:
-    """Renumber both masks so that equal names have equal values. Also gives the names that `--missing skip` leaves out."""
+    """Renumber both masks so that equal names have equal values. Also gives the names that are skipped."""
     skipped: list[str] = []
     if (reference.names or prediction.names) and not reference.origin.rgb:
         reference, prediction = _named_like(reference, prediction, reading), _named_like(prediction, reference, reading)
@@ -125,7 +125,7 @@ def _by_names(reference: Mask, prediction: Mask, reading: Reading) -> tuple[Mask
 
 
 def _lacking_structures(reference: Mask, prediction: Mask, lacking: Mapping[int, str], reading: Reading) -> list[str]:
-    """The scored structures that the prediction does not name follow `--missing`. In a Slicer file they are just missed."""
+    """Scored structures that the prediction does not name follow `--missing`. A Slicer file just misses them."""
     if prediction.origin.named_by == "segments" or reading.labels.mode == "foreground":
         return []
     may_be_empty = not reference.origin.has_only_names or (
@@ -137,9 +137,11 @@ def _lacking_structures(reference: Mask, prediction: Mask, lacking: Mapping[int,
         shared = [name for value, name in reference.names.items() if value not in lacking]
         spare = [name for name in prediction.names.values() if name_key(name) not in _by_key(reference)]
         raise InputError(
-            f"{prediction.source} has no {listing(names, 30)}. Its names that the reference lacks: {listing(spare, 30) or 'none'}. "
+            f"{prediction.source} has no {listing(names, 30)}. "
+            f"Its names that the reference lacks: {listing(spare, 30) or 'none'}. "
             f"Give `--prediction-map` for one under another name, as in THEIRS={names[0]}, "
-            f"{option('labels', ','.join(shared))} to score the shared ones, or `--missing miss` to score the rest as missed"
+            f"{option('labels', ','.join(shared))} to score the shared ones, "
+            "or `--missing miss` to score the rest as missed"
         )
     return names if reading.missing == "skip" else []
 
@@ -181,7 +183,8 @@ def _by_values(reference: Mask, prediction: Mask, reading: Reading) -> tuple[Mas
     for mask, other_side in ((reference, "prediction_map"), (prediction, "reference_map")):
         if mask.origin.has_only_names:
             raise InputError(
-                f"{mask.source}: only names identify its labels ({listing(mask.names.values())}), and the other mask has "
+                f"{mask.source}: only names identify its labels ({listing(mask.names.values())}), "
+                "and the other mask has "
                 f"none of them. Give {option(other_side)} or `--labels` with a label file that names the other's values"
             )
     if reference.names and prediction.names and reading.labels.mode == "present":

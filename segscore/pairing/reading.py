@@ -129,7 +129,7 @@ def read_pair(
         reference, valid = on_one_grid(reference, as_region(valid), reading.geometry)
     reference, prediction = on_one_grid(reference, prediction, reading.geometry)
 
-    # What is ignored. The values of `--ignore` are left out as they are counted, and the LabelSet follows from the rest.
+    # What is ignored. The values of `--ignore` are left out in counting, and the LabelSet follows from the rest.
     if valid is not None:
         reference = _within(reference, valid)
     pair = make_pair(name, reference, prediction, reading.spacing, checksums, notes, shade)

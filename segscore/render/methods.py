@@ -23,7 +23,7 @@ _PENALTIES = {"diagonal": "the image's diagonal", "inf": "an infinite distance",
 _RANKINGS = {
     "mean": "their overall scores",
     "cases": "their mean rank over all cases and labels",
-    "wins": "the number of rivals that they beat in a one-sided Wilcoxon signed-rank test at an unadjusted p below 0.05",
+    "wins": "the number of rivals that they beat in a one-sided Wilcoxon signed-rank test (unadjusted p < 0.05)",
 }
 _OBJECTS = {"ids": "Each value was one object", "components": "Each connected part of a label was one object"}
 
@@ -97,7 +97,8 @@ def methods(summary: Summary, contest: Contest | None = None) -> str:
         if 0 < len(labels) <= 12
         else counted(len(labels), "label")
     )
-    opening = f"Segmentations were scored with segscore {table.version}{preset} on {counted(len(table.cases), 'case')}, for {named}"
+    cases = counted(len(table.cases), "case")
+    opening = f"Segmentations were scored with segscore {table.version}{preset} on {cases}, for {named}"
     sentences = [opening, *_on_reading(table), *_on_metrics(table), *_on_statistics(summary, contest)]
     return ". ".join(sentences) + "."
 
@@ -184,5 +185,6 @@ def _on_statistics(summary: Summary, contest: Contest | None) -> Iterator[str]:
     if contest:
         yield f"Models were ranked by {_RANKINGS[contest.summarising.rank]}"
         baseline = f" with {contest.summarising.baseline}" if contest.summarising.baseline else ""
-        yield f"Models were compared{baseline} over {unit} by two-sided Wilcoxon signed-rank tests with Holm's adjustment"
+        tests = "two-sided Wilcoxon signed-rank tests with Holm's adjustment"
+        yield f"Models were compared{baseline} over {unit} by {tests}"
         yield "Within a test, a label that only one of the two models falsely predicted was a win for the other"

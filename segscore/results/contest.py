@@ -94,7 +94,7 @@ class Contest:
 
     @property
     def in_order(self) -> list[str]:
-        """The models, best first: by the main metric, or by their overall rank where ranks have a method of their own."""
+        """The models, best first: by the main metric, or by their overall rank if `--rank` names a method."""
         is_by_average = self.summarising.rank == "mean"
         ranking = self.ranking.get(self.first.main_metric.name) if is_by_average else self.overall_ranking
         return [entry["model"] for entry in ranking] if ranking else list(self.own)

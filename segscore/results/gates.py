@@ -53,6 +53,7 @@ def worse_than_baseline(contest: Contest) -> list[str]:
                 missed.append(f"{model}: {_subject(summary, gate)} cannot be compared with that of {baseline}")
             elif deficit > gate.limit + TIE:
                 missed.append(
-                    f"{model}: {_subject(summary, gate)} is {deficit:.6g} worse than that of {baseline}, over the limit of {gate.limit:g}"
+                    f"{model}: {_subject(summary, gate)} is {deficit:.6g} worse than that of {baseline}, "
+                    f"over the limit of {gate.limit:g}"
                 )
     return missed
