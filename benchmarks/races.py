@@ -58,7 +58,10 @@ def arrays(name, masks, metric="dice", target=None, spacing=None, baselines=None
 
     def score(metric, **more):
         per_label = functools.partial(segscore.score, *masks, metrics=metric, spacing=spacing, **options | more)
-        segscore.dice(*masks, **options) if metric == "dice" else per_label().mean(metric)
+        if metric == "dice" and "convention" not in options:
+            segscore.dice(*masks, **options)
+        else:
+            per_label().mean(metric)
         return lambda: {regions.get(label, label): row[metric] for label, row in per_label().items()}
 
     labels, axes = list(score("dice")()), masks[0].ndim

@@ -10,8 +10,8 @@ PAGE = Path(__file__).with_name("options.md")
 INTRODUCTION = """\
 # Options
 
-These are the options of `score` and `compare`. In Python, `--empty-distance` is the keyword `empty_distance`. Those marked
-as for saved results also work on `report`. [Outputs](outputs.md) has the options for files, and
+These are the options of `score` and `compare`. In Python, `--empty-distance` is the keyword `empty_distance`. Some also
+work on saved results, with `report`. [Outputs](outputs.md) has the options for files, and
 [the paper's page](paper.md) those of `table` and `plot`. `python docs/make_options.py` writes this page.
 """
 

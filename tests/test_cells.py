@@ -144,3 +144,14 @@ def test_a_preset_pairs_its_download(folder, preset, reference, scan, prediction
     rows = csv_rows(run("score", "ref", "pred", "--preset", preset, "--format", "csv").stdout)
     assert len({row["case"] for row in rows}) == 2
     assert {name: float(rows[0][name]) for name in wanted} == pytest.approx(wanted)
+
+
+def test_seg_needs_more_than_half():
+    assert segscore.score([[2, 2, 2, 2]], [[2, 2, 3, 3]], instances="ids", metrics="seg")["foreground"]["seg"] == 0
+
+
+def test_kits_has_a_tolerance_for_each_region():
+    reference = np.pad(np.full((4, 4, 4), 2, np.uint8), 2)
+    for step, are_within in ((1.03, [True] * 3), (1.13, [False, True, True]), (1.14, [False, False, True])):
+        scores = segscore.score(reference, np.roll(reference, 1, 0), preset="kits23", spacing=[step] * 3)
+        assert [row["nsd"] == pytest.approx(1) for row in scores.values()] == are_within

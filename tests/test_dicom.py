@@ -197,3 +197,35 @@ def test_the_docs_example_gives_the_samples_numbers():
     scores = segscore.score(first, SAMPLE / "careful" / first.name, metrics="dice,apl1")
     row = next(row for row in csv_rows(Path("contours.csv").read_text()) if row["label"] == "Kidney_R")
     assert [float(row["dice"]), float(row["apl1"])] == pytest.approx(list(scores[3].values()))
+
+
+def test_contours_are_not_cut_to_a_cropped_segmentation():
+    inner = np.zeros_like(PREDICTION)
+    inner[4:9, 3:8, 2:6] = PREDICTION[4:9, 3:8, 2:6]
+    corner = AFFINE + np.outer(AFFINE @ [4, 3, 2, 0], [0, 0, 0, 1])
+    files = (
+        write_rtstruct("a.dcm", named(REFERENCE), AFFINE, "A"),
+        write_seg("b.dcm", named(inner[4:9, 3:8, 2:6]), corner, "A"),
+    )
+    assert segscore.dice(*files) == segscore.dice(*files[::-1]) == segscore.dice(REFERENCE, inner)
+
+
+def test_a_name_with_a_plus_is_no_union():
+    names = ["Cord", "Cord+5mm"]
+    files = export(drawn=named(REFERENCE, names), predicted=named(PREDICTION, names))
+    assert segscore.dice(*files, labels="Cord+5mm") == segscore.dice(REFERENCE, PREDICTION, labels=[2])
+
+
+def test_xor_contours_count_and_points_do_not():
+    dataset = pydicom.dcmread(write_rtstruct("a.dcm", named(REFERENCE), AFFINE, "A"))
+    for roi, kind in zip(dataset.ROIContourSequence, ("CLOSEDPLANAR_XOR", "OPEN_PLANAR"), strict=True):
+        for contour in roi.ContourSequence:
+            contour.ContourGeometricType = kind
+    dataset.save_as("a.dcm")
+    assert np.array_equal(segscore.load("a.dcm", like=save("like.nii", REFERENCE)), REFERENCE == 1)
+
+
+def test_a_structure_on_either_side_alone_is_refused_even_with_missing_skip():
+    for sides in ((named(REFERENCE), named(PREDICTION)[:1]), (named(REFERENCE)[:1], named(PREDICTION))):
+        with pytest.raises(segscore.InputError, match="different structures"):
+            segscore.score(*export(drawn=sides[0], predicted=sides[1]), missing="skip")

@@ -140,3 +140,11 @@ def test_compute_gives_flat_floats():
     accumulator = segscore.Accumulator(metrics="recall", labels={"liver": 1, "tumour": 2})
     accumulator.update(strips(100, 100)[None], strips(50, 100)[None])
     assert accumulator.compute() == {"recall": 0.75, "recall/liver": 0.5, "recall/tumour": 1.0}
+
+
+def test_the_overall_rank_is_the_mean_of_the_ranks():
+    # `large` wins on Dice and recall, and `small` on precision.
+    models = {"small": [strips(20)], "large": [strips(60)]}
+    comparison = segscore.compare([strips(50)], models, metrics="dice,recall,precision")
+    found = [(entry["model"], entry["rank"], entry["mean_rank"]) for entry in comparison.to_dict()["overall_ranking"]]
+    assert found == [("large", 1, pytest.approx(4 / 3)), ("small", 2, pytest.approx(5 / 3))]

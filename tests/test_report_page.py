@@ -65,3 +65,12 @@ def test_a_missed_tumour_is_shown_on_its_own_slice():
     tumour, liver = colours_by_scene(html)
     assert MISSED in tumour and FALSE not in tumour
     assert FALSE in liver and MISSED not in liver
+
+
+def test_the_worst_of_many_cases_is_shown_first():
+    for case in range(12):
+        prediction = np.ones((12, 12), np.uint8)
+        prediction[: (case * 5) % 12] = 0
+        save(f"ref/c{case}.png", np.ones_like(prediction)), save(f"pred/c{case}.png", prediction)
+    html = segscore.score_dataset("ref", "pred", metrics="dice").render("html")
+    assert re.search(r"\bc\d+\b", html[html.index("<img") :].partition(">")[2])[0] == "c7"

@@ -1,5 +1,6 @@
 """Each case's scan: for the grid of a DICOM mask, and to lie under its pictures."""
 
+import functools
 import os
 import re
 from collections.abc import Sequence
@@ -10,10 +11,12 @@ from segscore.cases.files import dicom_headers
 from segscore.cases.matching import match_names
 from segscore.cases.sides import folder_side
 from segscore.errors import InputError
-from segscore.loaders.dicom.headers import read_header
+from segscore.loaders.dicom.headers import Header, read_header
 from segscore.loaders.dicom.series import Series, all_series, series_of
 from segscore.loaders.sources import may_be_dicom
 from segscore.wording import comparable
+
+_NEARBY_LEVELS = 2  # of subfolders, below that of a mask
 
 
 def find_scans(folder: Path, cases: Sequence[str]) -> dict[str, str | Series]:
@@ -42,22 +45,23 @@ def with_scans(cases: list[Case], images: Path | None, root: str = "") -> list[C
         return cases
     given = all_series(dicom_headers(images)) if images else []
     by_name = {} if given or not images else _volumes(images, cases)
-    beside: dict[str, list[Series]] = {}
+
+    @functools.cache
+    def series_in(folder: str, depth: int) -> list[Series]:
+        return all_series(dicom_headers(folder or ".", depth))
+
+    def series_for(masks: list[Header]) -> list[Series]:
+        nearby = (series_in(os.path.dirname(mask.path), _NEARBY_LEVELS) for mask in masks)
+        candidates = given or next(filter(None, nearby), [])
+        fitting = series_of(masks[0].identity, candidates)
+        if not fitting and not given and root:  # exports also put each series in a folder next to the mask's
+            fitting = series_of(masks[0].identity, series_in(root, -1))
+        return fitting or candidates[:2]  # enough to use a lone one, or to say why none will do
+
     found = []
     for case, own in zip(cases, headers, strict=True):
         masks = [header for header in own if header]
-        candidates = given
-        for header in () if images else masks:
-            folder = os.path.dirname(header.path)
-            if not candidates and folder not in beside:
-                beside[folder] = all_series(dicom_headers(folder or ".", depth=2))
-            candidates = candidates or beside[folder]
-        if masks and not candidates and not images and root:  # in a folder next to the mask's
-            if root not in beside:
-                beside[root] = all_series(dicom_headers(root))
-            candidates = series_of(masks[0].identity, beside[root])
-        fitting = series_of(masks[0].identity, candidates) if masks else []
-        found.append(case._replace(scan=by_name.get(case.name) or tuple(fitting or candidates[: 2 * bool(masks)])))
+        found.append(case._replace(scan=by_name.get(case.name) or tuple(series_for(masks))) if masks else case)
     return found
 
 

@@ -64,6 +64,7 @@ class LabelChoice:
         if not self.listed:
             return True
         named = [member for entry in self.listed for member in entry.members if isinstance(member, str)]
+        named += [entry.key for entry in self.listed if isinstance(entry.key, str) and "+" in entry.key]
         return name_key(name) in map(name_key, named) or self.value_by_name.get(name_key(name)) in self.values
 
     def recorded(self) -> Any:

@@ -121,6 +121,8 @@ def _each_alone(values: Iterable[int], names: Mapping[int, str], meaning: Meanin
 
 def _values_of(entry: Entry, value_of: Mapping[str, int], meaning: Meaning) -> list[int]:
     members = entry.members
+    if "+" in str(entry.key) and name_key(str(entry.key)) in value_of:  # a margin such as Cord+5mm, not a region
+        members = (entry.key,)
     if meaning.has_only_names and not all(isinstance(member, str) for member in members):
         if not isinstance(entry.key, str) or len(members) > 1:
             raise UsageError("`--labels`: only names identify the labels of these masks, not values")

@@ -31,7 +31,7 @@ def place_pair(reference: Any, prediction: Any, scan: Scan, reading: Reading) ->
     other = next((side for side in sides if isinstance(side, Mask)), None)
     grid = other.grid if other and other.grid.affine is not None else None
     if grid is None or other is None or other.origin.is_box or not all(drawing.fits(grid) for drawing in drawings):
-        grid = _best_grid(drawings, scan, grid)
+        grid = _best_grid(drawings, scan, grid, is_box=other is None or other.origin.is_box)
     placed = []
     for side, label_map in zip(sides, (reading.reference_map, reading.prediction_map), strict=True):
         if isinstance(side, Drawing):
@@ -61,7 +61,7 @@ def scan_grid(identity: Identity, scan: Scan) -> Grid:
     return read_scan(scan)[1] if isinstance(scan, str) else grid_for(identity, scan)
 
 
-def _best_grid(drawings: list[Drawing], scan: Scan, others: Grid | None) -> Grid | None:
+def _best_grid(drawings: list[Drawing], scan: Scan, others: Grid | None, *, is_box: bool) -> Grid | None:
     """Where the other mask has no grid that serves."""
     segmentations = [drawing for drawing in drawings if drawing.has_own_grid]
     try:
@@ -70,20 +70,20 @@ def _best_grid(drawings: list[Drawing], scan: Scan, others: Grid | None) -> Grid
     except InputError as error:
         if not segmentations:
             raise InputError(f"{drawings[0].source}: {error.message}") from None
-    if others is not None and not all(drawing.fits(others) for drawing in drawings):
-        raise InputError(
-            f"{drawings[0].source}: its contours do not lie on the planes of the other mask, or skip some of them; "
-            "give `--images` with the series that they were drawn on"
-        )
-    if others is not None or not segmentations:
-        return others
-    grids = [drawing.placed(None, lambda _: False).grid for drawing in segmentations]
-    finest = min(grids, key=lambda grid: (grid.spacing or (0,))[-1])
-    return (
-        finest
-        if len(segmentations) == len(drawings)
-        else drawings[0 if drawings[1].has_own_grid else 1].widened(finest)
-    )
+    grid = others
+    if grid is None and segmentations:
+        grids = [drawing.placed(None, lambda _: False).grid for drawing in segmentations]
+        grid, is_box = min(grids, key=lambda own: (own.spacing or (0,))[-1]), True
+    if grid is None:
+        return None
+    for drawing in drawings:
+        if not drawing.fits(grid):
+            raise InputError(
+                f"{drawing.source}: its contours do not lie on the planes of the other mask, or skip some of them; "
+                "give `--images` with the series that they were drawn on"
+            )
+        grid = drawing.widened(grid) if is_box else grid
+    return grid
 
 
 def _is_wanted(name: str, reading: Reading, label_map: LabelMap | None) -> bool:

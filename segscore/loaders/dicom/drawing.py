@@ -34,7 +34,7 @@ class Drawing(abc.ABC):
         return True
 
     def widened(self, grid: Grid) -> Grid:
-        """A segmentation's grid, with the further slices that this drawing needs."""
+        """The grid of a format that stores only a box, extended to hold this drawing."""
         return grid
 
     @abc.abstractmethod

@@ -72,17 +72,21 @@ class StructureSet(Drawing):
         return self._mask(like, order, layers, note)
 
     def fits(self, grid: Grid) -> bool:
-        """On a finer grid, no two planes of contours are neighbours, and the masks would be striped."""
+        """On a finer grid, contours lie on only every second or third slice, and would give stripes."""
         heights = self._heights(grid)
-        gaps = np.diff(np.unique(np.rint(heights)))
-        return not (gaps.size > 1 and gaps.min() > 1) and not _are_off_planes(heights)
+        gaps = np.diff(np.unique(np.rint(heights))).astype(np.int64)
+        return not (gaps.size > 1 and np.gcd.reduce(gaps) > 1) and not _are_off_planes(heights)
 
     def widened(self, grid: Grid) -> Grid:
-        assert grid.affine is not None
-        heights = np.rint(np.append(self._heights(grid), (0, grid.shape[2] - 1)))
+        contours = [contour for own in self._contours.values() for contour in own]
+        if grid.affine is None or len(grid.shape) < 3 or not contours:
+            return grid
+        to_indices = np.linalg.inv(grid.affine)[:3]
+        points = np.rint(np.concatenate(contours) @ to_indices[:, :3].T + to_indices[:, 3])
+        low, high = np.minimum(points.min(axis=0), 0), np.maximum(points.max(axis=0) + 1, grid.shape)
         affine = grid.affine.copy()
-        affine[:, 3] += affine[:, 2] * heights.min()
-        return grid._replace(shape=mask_shape((*grid.shape[:2], np.ptp(heights) + 1)), affine=affine)
+        affine[:3, 3] += affine[:3, :3] @ low
+        return grid._replace(shape=mask_shape((high - low).tolist()), affine=affine)
 
     def _heights(self, grid: Grid) -> Floats:
         """Where each contour begins, along the axis that they lie across."""
