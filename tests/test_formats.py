@@ -261,3 +261,18 @@ def test_what_is_not_a_mask_is_refused_with_its_cause(monkeypatch):
             segscore.load(source)
     with pytest.raises(segscore.InputError, match="Accumulator"):
         segscore.load(np.zeros((1, 3, 8, 8)))
+
+
+@pytest.mark.parametrize("byteorder", "<>")
+@pytest.mark.parametrize("predictor", [False, True])
+def test_deflated_tiff_strips(folder, byteorder, predictor):
+    stack = np.random.default_rng(0).integers(0, 900, (5, 11, 7), np.uint16)
+    tifffile.imwrite("a.tif", stack, compression="zlib", byteorder=byteorder, predictor=predictor, rowsperstrip=4)
+    assert np.array_equal(segscore.load("a.tif"), stack)
+    with tifffile.TiffFile("a.tif") as file:
+        last = file.pages[2].dataoffsets[1] + file.pages[2].databytecounts[1] - 1
+    content = bytearray((folder / "a.tif").read_bytes())
+    content[last] ^= 1  # in the strip's checksum
+    (folder / "a.tif").write_bytes(content)
+    with pytest.raises(segscore.InputError, match="damaged"):
+        segscore.load("a.tif")

@@ -148,3 +148,12 @@ def test_the_overall_rank_is_the_mean_of_the_ranks():
     comparison = segscore.compare([strips(50)], models, metrics="dice,recall,precision")
     found = [(entry["model"], entry["rank"], entry["mean_rank"]) for entry in comparison.to_dict()["overall_ranking"]]
     assert found == [("large", 1, pytest.approx(4 / 3)), ("small", 2, pytest.approx(5 / 3))]
+
+
+def test_each_subgroup_has_its_own_marks():
+    cases = {f"c{n}": {"site": "AB"[n >= 12]} for n in range(20)}
+    old = {case: strips(60) for case in cases}
+    new = {case: strips(70 + n if n < 12 else 60 + (-1) ** n) for n, case in enumerate(cases)}
+    options = {"metrics": "recall", "cases": cases, "by": "site", "baseline": "old"}
+    table = segscore.compare(dict.fromkeys(cases, strips(100)), {"old": old, "new": new}, **options).table()
+    assert ["*" in list(row.values())[2] for row in csv_rows(table.render("csv"))[1::2]] == [True, True, False]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import tifffile
+from zlib_ng import zlib_ng
 
 from segscore.arrays import Array
 from segscore.errors import DamagedError, InputError
@@ -22,7 +23,7 @@ from segscore.masks.encoding import encode, slabs
 from segscore.masks.mask import Mask, Origin, c_order
 
 _BEST_RATIOS = {1: 1, 5: 4096, 8: DEFLATE_RATIO, 32773: 128, 32946: DEFLATE_RATIO}  # by compression code
-_JPEG = (6, 7)
+_JPEG, _DEFLATE = (6, 7), (8, 32946)
 _RGB, _PALETTE, _YCBCR = 2, 3, 6
 _ALPHA = (1, 2)  # as kinds of extra sample
 _UNNAMED = "IQ"  # tifffile's letters for an axis that the file does not name
@@ -195,6 +196,9 @@ def _page_blocks(page: Any) -> Iterator[Array]:
         if planes > 1 or depth > 1:
             yield page.asarray(maxworkers=1)
             return
+        if _is_plain_deflate(keyframe) and all(page.databytecounts):
+            yield from _inflated_strips(page)
+            return
         for segment, (_, _, top, left, _), (_, rows, columns, _) in page.segments(
             maxworkers=1, buffersize=_COMPRESSED_BYTES
         ):
@@ -207,3 +211,23 @@ def _page_blocks(page: Any) -> Iterator[Array]:
             block[:, left : left + columns] = keyframe.nodata if segment is None else segment[0, :rows, :columns]
             if left + columns == width:
                 yield block
+
+
+def _is_plain_deflate(keyframe: Any) -> bool:
+    is_plain = keyframe.predictor == keyframe.fillorder == 1 and keyframe.bitspersample == 8 * keyframe.dtype.itemsize
+    return bool(is_plain and keyframe.compression in _DEFLATE and not keyframe.is_tiled)
+
+
+def _inflated_strips(page: Any) -> Iterator[Array]:
+    """On masks, zlib-ng is over twice as fast as tifffile's decoder."""
+    keyframe, file = page.keyframe, page.parent.filehandle
+    height, width, samples = keyframe.shaped[2:]
+    dtype = keyframe.dtype.newbyteorder(page.parent.byteorder)
+    for strip, top in enumerate(range(0, height, keyframe.rowsperstrip)):
+        file.seek(page.dataoffsets[strip])
+        rows, inflater = min(keyframe.rowsperstrip, height - top), zlib_ng._ZlibDecompressor()
+        most = keyframe.rowsperstrip * width * samples * dtype.itemsize  # the last strip may be padded
+        content = inflater.decompress(file.read(page.databytecounts[strip]), most + 1)
+        if not inflater.eof:
+            raise DamagedError("it is damaged: a strip is cut short or too long")
+        yield np.frombuffer(content, dtype, rows * width * samples).reshape(rows, width, samples)
