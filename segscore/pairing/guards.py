@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from segscore.arrays import Array, Bools
 from segscore.errors import InputError
 from segscore.masks.mask import Mask
 from segscore.masks.runs import Runs, overlay
@@ -18,7 +19,7 @@ from segscore.pairing.label_set import WHITE
 from segscore.pairing.pair import Frame
 from segscore.pairing.soft import MOST_LEVELS, is_graded
 from segscore.pairing.traits import Seen, Traits
-from segscore.table.parts import merged_confusion
+from segscore.table.parts import PerCase, merged_confusion
 from segscore.table.scores import MISSED, ScoreTable
 from segscore.wording import listing, option
 
@@ -174,21 +175,30 @@ def _renumbered_labels(table: ScoreTable, traits: Sequence[Traits], reading: Rea
         return  # a label that matches another value has at least as many FN as TP
     if np.count_nonzero((table.presence & MISSED).any(axis=0)) < _MANY_LABELS:  # in the references
         return
-    confusion = merged_confusion(table.confusion)
-    records, first_class = confusion.records, confusion.cases * len(table.classes)
+    is_numbered = np.array([bool(one.labels) and one.value is not None for one in table.classes])
+    matched = renumbered = 0
+    for part in table.confusion.in_parts():
+        matches = _good_matches(part, is_numbered)
+        matched += matches.size
+        renumbered += np.count_nonzero(matches["reference"] != matches["prediction"])
+    if renumbered >= _MANY_LABELS and 4 * renumbered >= matched:
+        raise InputError(
+            f"{renumbered:,} of the {matched:,} labels that the predictions match well have another "
+            "value there. Give `--instances ids` if the values number objects, `--prediction-map` if the model has its "
+            "own numbering, or `--labels` to score them as they are"
+        )
+
+
+def _good_matches(confusion: PerCase, is_numbered: Bools) -> Array:
+    """The records of two numbered classes that overlap with an IoU of at least 0.5 in their case."""
+    confusion = merged_confusion(confusion)
+    records, first_class = confusion.records, confusion.cases * is_numbered.size
     union = -records["voxels"].astype(np.float64)
     for side in ("reference", "prediction"):
         which = np.unique(first_class + records[side], return_inverse=True)[1]
         union += np.bincount(which, records["voxels"])[which]
-    is_numbered = np.array([bool(one.labels) and one.value is not None for one in table.classes])
-    matches = (2 * records["voxels"] >= union) & is_numbered[records["reference"]] & is_numbered[records["prediction"]]
-    renumbered = np.count_nonzero(matches & (records["reference"] != records["prediction"]))
-    if renumbered >= _MANY_LABELS and 4 * renumbered >= np.count_nonzero(matches):
-        raise InputError(
-            f"{renumbered:,} of the {np.count_nonzero(matches):,} labels that the predictions match well have another "
-            "value there. Give `--instances ids` if the values number objects, `--prediction-map` if the model has its "
-            "own numbering, or `--labels` to score them as they are"
-        )
+    is_good = (2 * records["voxels"] >= union) & is_numbered[records["reference"]] & is_numbered[records["prediction"]]
+    return np.asarray(records[is_good])
 
 
 _OF_A_PAIR = _soft_mask, _foreign_values, _transposed_array

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segscore import limits
-from segscore.arrays import Ints
+from segscore.arrays import Array, Ints
 from segscore.catalogue.intermediates import Counts
 from segscore.catalogue.metrics import METRICS
 from segscore.errors import InputError
@@ -23,9 +23,12 @@ def voxels_by_classes(table: ScoreTable) -> list[tuple[int, int, int]]:
     """Over all cases: the reference's class, the predicted class and their voxels."""
     if table.confusion is None:
         return []
-    records = table.confusion.records
-    as_one_case = PerCase(np.array([0, records.size]), records)
-    rows: list[tuple[int, int, int]] = merged_confusion(as_one_case).records.tolist()
+
+    def summed(records: Array) -> Array:
+        return merged_confusion(PerCase(np.array([0, records.size]), records)).records
+
+    parts = [summed(part.records) for part in table.confusion.in_parts()]
+    rows: list[tuple[int, int, int]] = summed(np.concatenate(parts)).tolist() if parts else []
     return rows
 
 

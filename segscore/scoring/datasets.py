@@ -60,12 +60,18 @@ def score_models(
     return Scored([_table_of(run, cases, model) for model in range(len(models))], cases.cases, interruption)
 
 
-def gather(pieces: Sequence[Piece], places: Mapping[str, int], plan: Plan) -> ScoreTable:
-    """One model's pieces as one table, with its cases at their places. The guards of a whole run see it here."""
+def gather(pieces: list[Piece], places: Mapping[str, int], plan: Plan) -> ScoreTable:
+    """One model's pieces as one table, with its cases at their places. The guards of a whole run see it here.
+
+    The list is emptied, to free its memory.
+    """
     if not pieces:
         return _empty_table(plan)
+    # After this, the rows are usually in order and need no second copy.
+    pieces.sort(key=lambda piece: [places.get(case, 0) for case in piece.table.cases[:1]])
     table = concatenate(_spelt_alike([piece.table for piece in pieces]))
     traits = [one for piece in pieces for one in piece.traits]
+    pieces.clear()
     shades = {one.shade for one in traits}
     wrong_reading = Shade.ZERO_AND_ONE if Shade.SOFT in shades else Shade.IF_FAINT
     rows = [row for row, one in enumerate(traits) if one.shade is not wrong_reading]

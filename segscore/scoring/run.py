@@ -1,12 +1,13 @@
 """Run a dataset's cases on this process's threads, and keep what has finished."""
 
 import collections
+import contextlib
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
 
 from segscore import limits
-from segscore.cases.case import Cases
+from segscore.cases.case import Case, Cases
 from segscore.options.labels import Key
 from segscore.pairing.guards import StructureWatch
 from segscore.pairing.reading import read_case
@@ -29,6 +30,7 @@ class Run:
         self.finished: set[str] = set()
         self._progress, self._lock, self._is_stopped = progress, threading.Lock(), False
         self._waiting, self._reading_tiny = collections.deque(self.cases), threading.Lock()
+        self._case_voxels = _BATCH_VOXELS  # of the last case, as a guess at the next
         self._labels: set[Key] = {entry.key for entry in plan.reading.labels.listed}
         limits.check_table(len(self.cases), len(self._labels))
         has_open_layout = cases.folders and plan.settings.finding.layout is None
@@ -68,34 +70,32 @@ class Run:
                     thread.result()
 
     def _work(self, workers: Workers) -> None:
-        while self._waiting and not self._is_stopped:
-            batch = self._read_batch(workers)
-            if batch:
-                self.record([case.name for case in batch], score_cases(batch, self.plan, self._helpers(workers)))
+        while taken := self._take(workers.cores):
+            while taken and not self._is_stopped:
+                # Reading tiny files holds the GIL, so threads that took turns would only slow each other.
+                with self._reading_tiny if self._case_voxels <= _TINY_VOXELS else contextlib.nullcontext():
+                    batch = self._read(taken, workers)
+                if batch:
+                    self.record([case.name for case in batch], score_cases(batch, self.plan, self._helpers(workers)))
 
     def _helpers(self, workers: Workers) -> Workers:
         """Towards the end, threads that have run out of cases help within the last ones."""
         return workers if len(self._waiting) < workers.cores else SERIAL
 
-    def _read_batch(self, workers: Workers) -> list[ReadCase]:
-        """Batches shrink as the cases run out, so that all threads end together."""
-        most = min(_BATCH_CASES, len(self._waiting) // (2 * workers.cores))
-        batch = self._read(1, workers)
-        if not batch or batch[0].voxels >= _BATCH_VOXELS:
-            return batch
-        if batch[0].voxels > _TINY_VOXELS:
-            return batch + self._read(most - 1, workers)
-        with self._reading_tiny:  # that holds the GIL, so threads that took turns would only slow each other
-            return batch + self._read(most - 1, workers)
+    def _take(self, cores: int) -> collections.deque[Case]:
+        """The next cases, in a row. There are fewer as they run out, so that all threads end together."""
+        with self._lock:
+            wanted = min(_BATCH_CASES, _BATCH_VOXELS // self._case_voxels, len(self._waiting) // (2 * cores))
+            count = max(wanted, 1) if self._waiting and not self._is_stopped else 0
+            return collections.deque(self._waiting.popleft() for _ in range(count))
 
-    def _read(self, most: int, workers: Workers) -> list[ReadCase]:
+    def _read(self, cases: collections.deque[Case], workers: Workers) -> list[ReadCase]:
+        """As many as fit in a batch."""
         batch: list[ReadCase] = []
         voxels = 0
-        while len(batch) < most and voxels < _BATCH_VOXELS and not self._is_stopped:
-            try:
-                case = self._waiting.popleft()
-            except IndexError:
-                break
+        while cases and voxels < _BATCH_VOXELS and not self._is_stopped:
+            case = cases.popleft()
             batch.append(ReadCase(case.name, read_case(case, self.plan.reading, self._helpers(workers))))
-            voxels += batch[-1].voxels
+            self._case_voxels = batch[-1].voxels or _BATCH_VOXELS
+            voxels += self._case_voxels
         return batch

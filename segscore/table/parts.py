@@ -1,6 +1,6 @@
 """What a ScoreTable is made of, beside its planes of values."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from segscore.arrays import Array, Bools, Ints, expand, offsets_of
 from segscore.options.labels import Key
 from segscore.wording import natural_order
 
+CASES_AT_ONCE = 1000
 # `outline` is a checksum of the reference. It is comparable between references with the same, non-zero `storage`.
 FACTS = np.dtype(
     [
@@ -78,7 +79,18 @@ class PerCase(NamedTuple):
 
     def of_cases(self, rows: Ints) -> "PerCase":
         lengths = self.offsets[rows + 1] - self.offsets[rows]
-        return PerCase(offsets_of(lengths), self.records[expand(self.offsets[rows], lengths)])
+        offsets, starts = offsets_of(lengths), self.offsets[rows]
+        records = np.empty(offsets[-1], self.records.dtype)
+        for first in range(0, rows.size, CASES_AT_ONCE):
+            last = min(first + CASES_AT_ONCE, rows.size)
+            records[offsets[first] : offsets[last]] = self.records[expand(starts[first:last], lengths[first:last])]
+        return PerCase(offsets, records)
+
+    def in_parts(self) -> Iterator["PerCase"]:
+        """Views of a few cases each, so that work on all of them needs little memory."""
+        for first in range(0, self.offsets.size - 1, CASES_AT_ONCE):
+            offsets = self.offsets[first : first + CASES_AT_ONCE + 1]
+            yield PerCase(offsets - offsets[0], self.records[offsets[0] : offsets[-1]])
 
     def where(self, keep: Bools) -> "PerCase":
         return PerCase(offsets_of(keep)[self.offsets], self.records[keep])
