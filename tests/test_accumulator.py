@@ -208,7 +208,13 @@ def test_a_metatensor_brings_its_affine():
 def test_batches_of_other_array_libraries():
     class Exported:
         def __init__(self, array):
-            self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+            self.array = array
+
+        def __dlpack__(self, **options):
+            return self.array.__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return self.array.__dlpack_device__()
 
     accumulator = segscore.Accumulator()
     accumulator.update(Exported(REFERENCES), Exported(PREDICTIONS))
