@@ -229,3 +229,8 @@ def test_a_structure_on_either_side_alone_is_refused_even_with_missing_skip():
     for sides in ((named(REFERENCE), named(PREDICTION)[:1]), (named(REFERENCE)[:1], named(PREDICTION))):
         with pytest.raises(segscore.InputError, match="different structures"):
             segscore.score(*export(drawn=sides[0], predicted=sides[1]), missing="skip")
+
+
+def test_inspect_names_the_structures_even_with_no_series():
+    result = run("inspect", export()[1])
+    assert result.exit_code == 0 and "no grid" in result.stdout and "Tumour" in result.stdout

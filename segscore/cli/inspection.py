@@ -5,7 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from segscore.api.calls import load
 from segscore.cases.case import Cases, Structures
@@ -14,7 +14,9 @@ from segscore.catalogue.metrics import METRICS
 from segscore.cli.console import show, tell
 from segscore.cli.job import FAILED, parse_typed
 from segscore.errors import IncompleteWarning, InputError
-from segscore.loaders.sources import may_be_dicom
+from segscore.loaders.dicom.drawing import Drawing, NoGridError
+from segscore.loaders.request import PLAIN
+from segscore.loaders.sources import load_source, may_be_dicom
 from segscore.masks.mask import Mask
 from segscore.options.settings import make_settings
 from segscore.render.document import Document, TextTable, cells, number
@@ -32,14 +34,23 @@ def inspect_paths(paths: Sequence[str], options: Mapping[str, Any]) -> None:
     status = 0
     for place, path in enumerate(paths):
         try:
-            with warnings.catch_warnings(action="ignore", category=IncompleteWarning):  # the document has the note
-                like = given.get("images") if may_be_dicom(path) else None
-                document = inspection_document(load(path, like=like, threshold=given.get("threshold")))
+            document = _file_document(path, given)
             show(["", *document] if place else document)
         except InputError as error:
             tell(f"Error: {error.message}")
             status = FAILED
     sys.exit(status)
+
+
+def _file_document(path: str, given: Mapping[str, Any]) -> Document:
+    like = given.get("images") if may_be_dicom(path) else None
+    try:
+        with warnings.catch_warnings(action="ignore", category=IncompleteWarning):  # the document has the note
+            return inspection_document(load(path, like=like, threshold=given.get("threshold")))
+    except NoGridError:  # its names are still worth seeing
+        names = cast(Drawing, load_source(path, PLAIN)).names
+    table = TextTable("Structures", ["Number", "Name"], [cells(*entry) for entry in names.items()], name_columns=2)
+    return [f"{path}: contours with no grid. For their sizes, give --images with their series.", table]
 
 
 def pairing_document(cases: Cases, folders: Sequence[str]) -> Document:

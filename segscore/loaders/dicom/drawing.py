@@ -14,6 +14,10 @@ from segscore.masks.runs import Runs
 Layer = tuple[Runs, Mapping[int, int]]
 
 
+class NoGridError(InputError):
+    """Contours cannot become voxels without a grid."""
+
+
 class Drawing(abc.ABC):
     source = "the file"
     has_own_grid = False  # and then its numbers are a label map's values

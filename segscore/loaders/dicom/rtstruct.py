@@ -6,7 +6,7 @@ import numpy as np
 
 from segscore.arrays import Floats, Ints, offsets_of
 from segscore.errors import DamagedError, InputError
-from segscore.loaders.dicom.drawing import Drawing, Layer
+from segscore.loaders.dicom.drawing import Drawing, Layer, NoGridError
 from segscore.loaders.dicom.headers import numbers, text
 from segscore.loaders.dicom.planes import TO_RAS
 from segscore.masks.contours import fill_contours
@@ -40,7 +40,7 @@ class StructureSet(Drawing):
 
     def _placed(self, like: Grid | None, wanted: list[int]) -> Mask:
         if like is None or like.affine is None or len(like.shape) < 3 or not np.linalg.det(like.affine):
-            raise InputError(
+            raise NoGridError(
                 "contours have no grid of their own. Put their image series beside the reference, or give `--images` "
                 "with its folder; segscore.load takes it as like="
             )
