@@ -144,9 +144,9 @@ def test_too_many_cells_are_refused_as_soon_as_that_is_known(monkeypatch):
     for options in ({"labels": "1-11"}, {}):
         with pytest.raises(segscore.InputError, match="limit of 20,000"):
             segscore.score_dataset(
-                masks, masks, metrics="dice", progress=lambda done, _: finished.append(done), **options
+                masks, masks, metrics="dice", workers=1, progress=lambda done, _: finished.append(done), **options
             )
-    assert max(finished) < 300  # 142 cases, each with a label of its own, pass the limit
+    assert finished == [0, 1]  # listed labels are refused before the start, and others in the first full batch
 
 
 def test_a_huge_text_header_is_refused_cheaply():
