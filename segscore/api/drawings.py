@@ -4,10 +4,9 @@ import os
 import warnings
 from typing import Any
 
-from segscore.cases.files import dicom_headers
+from segscore.cases.files import find_series, series_beside
 from segscore.errors import IncompleteWarning, InputError
 from segscore.loaders.dicom.drawing import Drawing
-from segscore.loaders.dicom.series import all_series
 from segscore.loaders.request import Request
 from segscore.loaders.sources import is_path, load_source, may_be_dicom
 from segscore.masks.grid import Grid
@@ -31,12 +30,10 @@ def load_drawing(drawing: Drawing, like: Any) -> Mask:
 
 def _grid(drawing: Drawing, like: Any) -> Grid | None:
     if like is None:
-        beside = (
-            () if drawing.has_own_grid else all_series(dicom_headers(os.path.dirname(drawing.source) or ".", depth=2))
-        )
+        beside = [] if drawing.has_own_grid else series_beside(os.path.dirname(drawing.source))
         return scan_grid(drawing.identity, tuple(beside)) if beside else None
     if is_path(like) and os.path.isdir(like):
-        if not (series := all_series(dicom_headers(like))):
+        if not (series := find_series(like)):
             raise InputError(f"{os.fspath(like)} holds no DICOM images")
         return scan_grid(drawing.identity, tuple(series))
     if is_path(like) and not may_be_dicom(like):

@@ -126,11 +126,10 @@ def check_baseline(summarising: Summarising, models: Collection[str]) -> None:
 def _agreed(name: str, values: list[Any]) -> Any:
     if all(isinstance(value, Mapping) for value in values):  # each part knows the patients of its own cases
         return {case: patient for value in values for case, patient in value.items()}
-    if name == "by" and all(isinstance(value, list) for value in values):  # it changes no number
-        return [column for column in values[0] if all(column in value for value in values)]
     if any(value != values[0] for value in values):
-        if name == "by":
-            return None
+        if name == "by":  # it changes no number, so the columns that all share will do
+            are_lists = all(isinstance(value, list) for value in values)
+            return [column for column in values[0] if all(column in value for value in values)] if are_lists else None
         raise InputError(f"the results differ in {option(name)}; give the one to use")
     return values[0]
 

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from segscore.errors import InputError
-from segscore.loaders.dicom.headers import Header, Identity, read_header
+from segscore.loaders.dicom.headers import Identity, read_header
+from segscore.loaders.dicom.series import Series, all_series
 from segscore.loaders.sources import mask_ending, may_be_dicom
 from segscore.options.globs import Glob
 from segscore.wording import comparable, listing, natural_order, option, valid_text
@@ -43,9 +44,13 @@ def find_files(folder: str | os.PathLike[str], glob: Glob | None) -> list[File]:
     return _without_data_files(files)
 
 
-def dicom_headers(folder: str | os.PathLike[str], depth: int = -1) -> list[Header]:
-    headers = [read_header(path) for _, path in walk(os.fspath(folder), depth=depth) if may_be_dicom(path)]
-    return [header for header in headers if header]
+def find_series(folder: str | os.PathLike[str], depth: int = -1) -> list[Series]:
+    headers = [read_header(path) for _, path in walk(os.fspath(folder) or ".", depth=depth) if may_be_dicom(path)]
+    return all_series(header for header in headers if header)
+
+
+def series_beside(mask_folder: str) -> list[Series]:
+    return find_series(mask_folder, depth=2)
 
 
 def _without_data_files(files: list[File]) -> list[File]:

@@ -7,23 +7,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from segscore.cases.case import Case
-from segscore.cases.files import dicom_headers
+from segscore.cases.files import find_series, series_beside
 from segscore.cases.matching import match_names
 from segscore.cases.sides import folder_side
 from segscore.errors import InputError
 from segscore.loaders.dicom.headers import Header, read_header
-from segscore.loaders.dicom.series import Series, all_series, series_of
+from segscore.loaders.dicom.series import Series, series_of
 from segscore.loaders.sources import may_be_dicom
 from segscore.wording import comparable
-
-_NEARBY_LEVELS = 2  # of subfolders, below that of a mask
 
 
 def find_scans(folder: Path, cases: Sequence[str]) -> dict[str, str | Series]:
     """By name. Of several whose names begin with the case's, as nnU-Net's channels do, the first."""
-    series = {
-        os.path.relpath(one.folder, folder).replace(os.sep, "/"): one for one in all_series(dicom_headers(folder))
-    }
+    series = {os.path.relpath(one.folder, folder).replace(os.sep, "/"): one for one in find_series(folder)}
     scans: dict[str, str | Series] = {**series} or folder_side(folder, None, "images").sources
     by_start: dict[str, str] = {}
     for name in scans:
@@ -43,19 +39,16 @@ def with_scans(cases: list[Case], images: Path | None, root: str = "") -> list[C
     ]
     if not any(map(any, headers)):
         return cases
-    given = all_series(dicom_headers(images)) if images else []
+    given = find_series(images) if images else []
     by_name = {} if given or not images else _volumes(images, cases)
-
-    @functools.cache
-    def series_in(folder: str, depth: int) -> list[Series]:
-        return all_series(dicom_headers(folder or ".", depth))
+    beside, anywhere_in = functools.cache(series_beside), functools.cache(find_series)
 
     def series_for(masks: list[Header]) -> list[Series]:
-        nearby = (series_in(os.path.dirname(mask.path), _NEARBY_LEVELS) for mask in masks)
+        nearby = (beside(os.path.dirname(mask.path)) for mask in masks)
         candidates = given or next(filter(None, nearby), [])
         fitting = series_of(masks[0].identity, candidates)
         if not fitting and not given and root:  # exports also put each series in a folder next to the mask's
-            fitting = series_of(masks[0].identity, series_in(root, -1))
+            fitting = series_of(masks[0].identity, anywhere_in(root))
         return fitting or candidates[:2]  # enough to use a lone one, or to say why none will do
 
     found = []

@@ -106,7 +106,7 @@ def identity_of(dataset: Any) -> Identity:
 
 def text(dataset: Any, keyword: str) -> str:
     """An element's ASCII as stored. That is much faster than pydicom's conversion, which also warns of odd values."""
-    element = dataset.get_item(_tag(keyword))
+    element = dataset.get_item(tag_of(keyword))
     value = None if element is None else element.value
     if isinstance(value, bytes):
         return value.decode("latin-1").strip(" \0")
@@ -116,7 +116,7 @@ def text(dataset: Any, keyword: str) -> str:
 
 
 @functools.cache
-def _tag(keyword: str) -> Any:
+def tag_of(keyword: str) -> Any:
     from pydicom.tag import Tag
 
     return Tag(keyword)

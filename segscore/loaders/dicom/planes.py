@@ -7,7 +7,7 @@ import numpy as np
 
 from segscore.arrays import Floats, Ints
 from segscore.errors import InputError
-from segscore.loaders.dicom.headers import numbers
+from segscore.loaders.dicom.headers import numbers, tag_of
 from segscore.masks.grid import Grid, mask_shape
 
 TO_RAS = np.array([-1.0, -1.0, 1.0])
@@ -61,9 +61,9 @@ class Planes(NamedTuple):
         """The grid of the first spacing that all planes fit, and each frame's slice on it."""
         heights = self.positions @ self.normal
         first, last = self.positions[heights.argmin()], self.positions[heights.argmax()]
+        planes, plane_of = np.unique(heights, return_inverse=True)
         for spacing in (one for one in spacings if one > _SAME_PLACE):
             # Gap by gap, because positions are rounded and the error of one gap would add up.
-            planes, plane_of = np.unique(heights, return_inverse=True)
             slices = np.append(0, np.rint(np.diff(planes) / spacing).cumsum()).astype(np.int64)[plane_of]
             step = (last - first) / slices.max() if slices.max() else self.normal * spacing
             axes = np.column_stack((*self.steps, step))
@@ -76,9 +76,7 @@ class Planes(NamedTuple):
 
 def per_frame(dataset: Any, sequence: str, name: str, read: Callable[[Any, str], Any] = numbers) -> list[Any]:
     """An element's value in each frame. Parsing is slow and the groups repeat, so equal bytes are parsed once."""
-    from pydicom.tag import Tag
-
-    tag, found = Tag(sequence), []
+    tag, found = tag_of(sequence), []
     parsed: dict[object, Any] = {}
     for frame in _frames(dataset):
         element = frame.get_item(tag)
