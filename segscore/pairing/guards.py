@@ -180,7 +180,7 @@ def _renumbered_labels(table: ScoreTable, traits: Sequence[Traits], reading: Rea
     for part in table.confusion.in_parts():
         matches = _good_matches(part, is_numbered)
         matched += matches.size
-        renumbered += np.count_nonzero(matches["reference"] != matches["prediction"])
+        renumbered += int(np.count_nonzero(matches["reference"] != matches["prediction"]))
     if renumbered >= _MANY_LABELS and 4 * renumbered >= matched:
         raise InputError(
             f"{renumbered:,} of the {matched:,} labels that the predictions match well have another "
