@@ -4,7 +4,9 @@ A message names an option in backticks, as the command line spells it: "give `--
 `with_flags` and `with_keywords` then write it for the reader at hand.
 """
 
+import csv
 import difflib
+import io
 import re
 import shlex
 import unicodedata
@@ -25,6 +27,13 @@ def option(name: str, value: object = None) -> str:
     return f"`{flag(name)} {shlex.quote(str(value))}`"
 
 
+def comma_list(items: Iterable[object]) -> str:
+    """Items as the value of an option. One that holds a comma is quoted."""
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(items)
+    return line.getvalue()
+
+
 def with_flags(message: str) -> str:
     return _OPTION.sub(lambda found: found[0].strip("`"), message)
 
@@ -41,7 +50,7 @@ def _as_keyword(found: re.Match[str]) -> str:
         return f"{name}={value}"
     if value.startswith("'"):
         value = value[1:-1].replace("'\"'\"'", "'")  # undo shlex.quote
-    return f'{name}="{value}"'
+    return f"{name}={value!r}" if '"' in value else f'{name}="{value}"'
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

@@ -155,3 +155,20 @@ def test_kits_has_a_tolerance_for_each_region():
     for step, are_within in ((1.03, [True] * 3), (1.13, [False, True, True]), (1.14, [False, False, True])):
         scores = segscore.score(reference, np.roll(reference, 1, 0), preset="kits23", spacing=[step] * 3)
         assert [row["nsd"] == pytest.approx(1) for row in scores.values()] == are_within
+
+
+def test_the_counts_of_joined_and_dropped_lesions_follow_a_later_choice_of_labels(tmp_path):
+    mask = np.zeros((30, 30, 8), "u1")
+    mask[2:6, 2:6, 2:6] = mask[7:11, 2:6, 2:6] = 1  # two parts of one lesion
+    mask[20, 20, 4] = mask[2, 20, 4] = 2  # two lesions that are too small
+    segscore.score_dataset([mask] * 3, [mask] * 3, instances="lesions").save(tmp_path / "a.json")
+    for labels, joined, dropped in (("1,2", 3, 6), ("1", 3, 0), ("2", 0, 6)):
+        for files in ([tmp_path / "a.json"], [tmp_path / "a.json"] * 2):  # alone, and as two seeds
+            text = " ".join(segscore.load_results({"model": files}, labels=labels).render().split())
+            assert f"({joined} reference parts joined to others, {dropped} small lesions dropped)" in text
+
+
+@pytest.mark.parametrize("option", [{"connectivity": 6}, {"match": "touch"}, {"match": 0.3}])
+def test_an_option_for_objects_is_refused_where_there_are_none(option):
+    with pytest.raises(segscore.UsageError, match='is for objects; give instances="components"'):
+        segscore.score(*np.ones((2, 4, 4), int), metrics="betti0_error", **option)

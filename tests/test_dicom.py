@@ -234,3 +234,14 @@ def test_a_structure_on_either_side_alone_is_refused_even_with_missing_skip():
 def test_inspect_names_the_structures_even_with_no_series():
     result = run("inspect", export()[1])
     assert result.exit_code == 0 and "no grid" in result.stdout and "Tumour" in result.stdout
+
+
+def test_the_advice_for_a_name_with_a_comma_can_be_followed():
+    names = ("Liver, whole", "Tumour")
+    files = export(drawn=[*named(REFERENCE, names), ("Couch", REFERENCE == 1)], predicted=named(PREDICTION, names))
+    advice = shlex.split(re.search(r"Give (--labels .*) to score", " ".join(run("score", *files).output.split()))[1])
+    rows = csv_rows(run("score", *files, *advice, "--tolerance", '"Liver, whole=2",1', "--format", "csv").stdout)
+    wanted = segscore.score(REFERENCE, PREDICTION, spacing=np.diag(AFFINE)[:3], tolerance="1=2,2=1")
+    assert {row["label"]: float(row["nsd"]) for row in rows} == pytest.approx(
+        {name: wanted[value]["nsd"] for value, name in enumerate(names, 1)}
+    )

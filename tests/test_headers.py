@@ -73,9 +73,13 @@ def test_nrrd_units_and_surplus():
         segscore.load(nrrd_file({"sizes": "17 15 11"}))
 
 
-def slicer(path, voxels, corner=(0, 0, 0), names=("a", "b"), layer_axis=None):
+def slicer(path, voxels, corner=(0, 0, 0), names=("a", "b"), layer_axis=None, scan=None):
     directions = list(AFFINE[:3, :3].T)
     header = {"space": "RAS", "space origin": (AFFINE @ [*corner, 1])[:3]}
+    if scan:
+        numbers = [*AFFINE.ravel(), *(index for length in scan for index in (0, length - 1))]
+        geometry = "".join(f"{number:g};" for number in numbers)
+        header["Segmentation_ConversionParameters"] = f"Smoothing|0.5|.&Reference image geometry|{geometry}|Text&"
     if layer_axis is not None:
         directions.insert(layer_axis, np.full(3, np.nan))
     for number, name in enumerate(names):
@@ -88,6 +92,19 @@ def slicer(path, voxels, corner=(0, 0, 0), names=("a", "b"), layer_axis=None):
         header |= {f"Segment{number}_Name": name} if name else {}
     nrrd.write(path, voxels, header | {"space directions": np.array(directions)})
     return path
+
+
+def test_a_cropped_reference_is_scored_on_its_scan_so_that_a_miss_does_not_beat_a_far_guess():
+    lesion, whole = np.ones((2, 2, 2), "u1"), np.zeros((3, 40, 30, 20), "u1")
+    whole[0, 3:5, 4:6, 5:7] = whole[1, 30:32, 20:22, 10:12] = 1
+    reference = slicer("a.seg.nrrd", lesion, (3, 4, 5), ["a"], scan=(40, 30, 20))
+    far, empty = slicer("far.seg.nrrd", lesion, (30, 20, 10), ["a"]), slicer("no.seg.nrrd", 0 * lesion[:1], names=["a"])
+    scores = [segscore.score(reference, one, metrics="hd95,specificity")["a"] for one in (far, empty)]
+    for found, prediction in zip(scores, whole[1:], strict=True):
+        assert found == segscore.score(whole[0], prediction, spacing=SPACING, metrics="hd95,specificity")[1]
+    assert scores[0]["hd95"] < scores[1]["hd95"] == pytest.approx(np.linalg.norm([30, 37.5, 50]))
+    missing = segscore.score_dataset({"a": reference, "b": reference}, {"b": far}, metrics="hd95", missing="miss")
+    assert missing.cases["a"]["a"]["hd95"] == scores[1]["hd95"]
 
 
 def test_cropped_and_empty_slicer_files_lose_no_voxel():

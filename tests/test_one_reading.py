@@ -199,3 +199,14 @@ def test_click_expands_no_glob_on_windows(monkeypatch):
     monkeypatch.setattr("click.Group.main", lambda _, **options: seen.update(options))
     main()
     assert seen == {"windows_expand_args": False}
+
+
+@pytest.mark.parametrize("dtype", ["i2", "i8", "f4"])
+def test_a_soft_mask_is_refused_in_a_wider_type_too(dtype):
+    reference = (pair(0, (60, 70))[0] > 0).astype("u1")
+    soft = ndimage.gaussian_filter(np.roll(reference, 2, 0) * 255.0, 1.5).astype("u1")
+    with pytest.raises(segscore.InputError, match=r"Divide it by 255 and give threshold=0\.5"):
+        segscore.dice(reference, soft.astype(dtype))
+    assert segscore.dice(reference, soft.astype(dtype) / 255, threshold=0.5) == segscore.dice(reference, soft > 127)
+    untrained = np.random.default_rng(0).integers(0, 150, soft.shape).astype(dtype)
+    assert segscore.dice(reference, untrained) < 0.01

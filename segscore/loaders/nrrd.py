@@ -28,7 +28,7 @@ from segscore.loaders.streams import (
 from segscore.loaders.values import encode_labels
 from segscore.loaders.volumes import Axes, read_volume, whole_volume
 from segscore.masks.encoding import slabs
-from segscore.masks.grid import Grid
+from segscore.masks.grid import Grid, mask_shape
 from segscore.masks.layers import fold_layers
 from segscore.masks.mask import Mask, Origin, fortran_order
 from segscore.wording import valid_text
@@ -48,7 +48,7 @@ def read(path: str, request: Request) -> Mask | Stack:
         axes, dtype = axes_in(header), dtype_of(header, is_text=header.word("encoding") in _TEXT)
         grid, buffers = grid_of(header, axes), voxels_of(header, file, path, dtype, axes.voxels)
         if any(re.match(r"Segment(\d+|ation)_", key) for key in header.pairs):
-            return _segmentation(_segments(header), buffers, dtype, axes, grid)
+            return _segmentation(header, buffers, dtype, axes, grid)
         return read_volume(buffers, dtype, axes, grid, request)
 
 
@@ -81,9 +81,23 @@ def _segments(header: Header) -> list[_Segment]:
     return segments
 
 
-def _segmentation(
-    segments: list[_Segment], buffers: Iterator[Array], dtype: np.dtype[Any], axes: Axes, grid: Grid
-) -> Mask:
+def _scan_grid(header: Header) -> Grid | None:
+    """Slicer notes the scan as a 4×4 matrix from indices to RAS, then the first and last index of each axis."""
+    parameters = header.pairs.get("Segmentation_ConversionParameters", "")
+    stated = re.search(r"Reference image geometry\|([^|&]+)", parameters)
+    if stated is None:
+        return None
+    numbers = parse_numbers(stated[1].replace(";", " ").split(), float, 22, "the reference image's geometry")
+    affine = np.reshape(numbers[:16], (4, 4))
+    first, last = np.array(numbers[16::2]), np.array(numbers[17::2])
+    if not np.isfinite(numbers).all() or (last < first).any():
+        return None
+    affine[:3, 3] += affine[:3, :3] @ first
+    return Grid.placed(mask_shape((last - first + 1).tolist()), affine)
+
+
+def _segmentation(header: Header, buffers: Iterator[Array], dtype: np.dtype[Any], axes: Axes, grid: Grid) -> Mask:
+    segments = _segments(header)
     if axes.further is None:
         layers = [encode_labels(buffers, dtype, PLAIN)]
     else:
@@ -93,7 +107,7 @@ def _segmentation(
     is_repeated = len({segment.value for segment in segments}) < len(segments)
     labels = {segment: number if is_repeated else segment.value for number, segment in enumerate(segments, 1)}
     names = {label: segment.name for segment, label in labels.items()}
-    origin = Origin("volume", has_only_names=is_repeated, is_box=True)
+    origin = Origin("volume", has_only_names=is_repeated, is_box=True, scan=_scan_grid(header))
     mask = Mask(grid, fortran_order(len(grid.shape)), layers[0], origin, names=names)
     if len(layers) == 1 and not is_repeated:
         return mask

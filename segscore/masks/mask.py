@@ -31,6 +31,7 @@ class Origin(NamedTuple):
     has_only_names: bool = False  # the values are not the file's own
     named_by: Literal["segments", "files", "label file", "dicom"] = "segments"
     is_box: bool = False  # the format may store only a box around the labels
+    scan: Grid | None = None  # that such a box was cut from, where the file says so
     is_flat: bool = False  # it had one axis
     may_be_channels: bool = False  # it has three axes, and does not say what they are
     zero_is_label: bool = False

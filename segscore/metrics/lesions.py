@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segscore.arrays import Floats
+from segscore.arrays import Floats, Ints
 from segscore.kernels.components import components, dilate
 from segscore.masks.padding import Padded
 from segscore.masks.runs import Runs
@@ -22,8 +22,7 @@ class ScoredLesions(NamedTuple):
     dice: Floats
     hd95: Callable[[], Floats]
     objects: Objects
-    joined: int  # the reference's parts, less its lesions
-    dropped: int
+    changes: Ints  # per label, two rows: the reference's parts less its lesions, and the lesions that were dropped
 
 
 def score_lesions(
@@ -40,8 +39,7 @@ def score_lesions(
         np.concatenate([one.dice for one in scored]),
         lambda: np.concatenate(workers.map(lambda one: one.hd95(), scored)),
         join_objects([one.objects for one in scored]),
-        sum(one.joined for one in scored),
-        sum(one.dropped for one in scored),
+        np.concatenate([one.changes for one in scored], axis=1),
     )
 
 
@@ -80,4 +78,4 @@ def _score_label(
 
     dice = (2 * shared / together)[kept].sum() / scored if scored else 1.0
     joined = components(reference)[1].size - sizes.size
-    return ScoredLesions(np.array([dice]), mean_hd95, objects, joined, int((~kept).sum()))
+    return ScoredLesions(np.array([dice]), mean_hd95, objects, np.array([[joined], [np.count_nonzero(~kept)]]))

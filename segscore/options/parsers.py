@@ -3,6 +3,7 @@
 A parser raises ValueError with what the value should have been.
 """
 
+import csv
 import math
 import operator
 import re
@@ -22,9 +23,10 @@ class Gate(NamedTuple):
 
 
 def items(value: Any) -> list[Any]:
-    """The parts of `a,b`, or the items of a collection."""
+    """The parts of `a,b` or `"a, left",b`, or the items of a collection."""
     if isinstance(value, str):
-        return [part.strip() for part in value.split(",") if part.strip()]
+        rows = csv.reader(value.splitlines(), skipinitialspace=True)
+        return [part.strip() for row in rows for part in row if part.strip()]
     return list(value) if isinstance(value, Iterable) and getattr(value, "ndim", None) != 0 else [value]
 
 
@@ -87,7 +89,8 @@ def whole_range(value: Any) -> range | None:
 
 def all_items(value: Any) -> list[Any]:
     """The parts of a repeatable option, each use of which may hold several."""
-    return [part for use in items(value) for part in items(use)]
+    uses = [value] if isinstance(value, str) else items(value)
+    return [part for use in uses for part in items(use)]
 
 
 def ignored_values(value: Any) -> tuple[int, ...]:

@@ -137,6 +137,9 @@ def make_settings(given: Mapping[str, Any]) -> Settings:
     for metric in scoring.entries:
         if obstacle := _obstacle(metric, scoring):
             raise UsageError(f"{metric.name} {obstacle}")
+    for name in ("connectivity", "match"):
+        if not scoring.instances and given.get(name, OPTIONS[name].default) != OPTIONS[name].default:
+            raise UsageError(f"{option(name)} is for objects; give `--instances components`, or leave it out")
     if scoring.instances == "lesions" and (given.get("connectivity", 26) != 26 or given.get("match") == "touch"):
         raise UsageError(
             "lesions have rules of their own; give `--instances components` to choose how objects form and match"

@@ -10,7 +10,7 @@ import numpy as np
 from segscore.arrays import Floats
 from segscore.errors import InputError
 from segscore.masks.grid import Grid, Ground
-from segscore.masks.mask import Mask
+from segscore.masks.mask import Mask, Origin, fortran_order
 from segscore.masks.runs import Runs
 from segscore.masks.turning import turn
 from segscore.pairing.boxes import box_of_labels, extended, mapped, whole_box, with_box
@@ -45,6 +45,17 @@ def on_one_grid(reference: Mask, prediction: Mask, geometry: str) -> tuple[Mask,
     if prediction.grid.doubt and (geometry != "reference" or not reference.spacing):
         grid = grid._replace(doubt=prediction.grid.doubt)
     return reference, _turned(prediction, grid, reference.order, axes)
+
+
+def blank_like(grid: Grid) -> Mask:
+    return Mask(grid, fortran_order(len(grid.shape)), Runs.filled(grid.size), Origin("volume"))
+
+
+def on_its_scan(reference: Mask) -> Mask:
+    """A box padded to the scan that it was cut from. In the box alone, a miss would cost less than a bad guess."""
+    if reference.origin.scan is None:
+        return reference
+    return _padded(reference, blank_like(reference.origin.scan))[0]
 
 
 def _padded(reference: Mask, prediction: Mask) -> tuple[Mask, Mask, AxisMap | None]:

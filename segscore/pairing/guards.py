@@ -21,7 +21,7 @@ from segscore.pairing.soft import MOST_LEVELS, is_graded
 from segscore.pairing.traits import Seen, Traits
 from segscore.table.parts import PerCase, merged_confusion
 from segscore.table.scores import MISSED, ScoreTable
-from segscore.wording import listing, option
+from segscore.wording import comma_list, listing, option
 
 _MANY_LABELS = 10
 
@@ -37,9 +37,10 @@ def _soft_mask(seen: Seen, reading: Reading) -> None:
                 f"{mask.source}: JPEG compression has blurred it into {len(levels)} levels; "
                 "give `--threshold 0.5` if it is a binary mask, or save the labels as PNG"
             )
-        if len(levels) > MOST_LEVELS and mask.origin.full_scale and _looks_soft(mask, levels, others, reading):
+        if len(levels) > MOST_LEVELS and _looks_soft(mask, levels, others, reading):
+            remedy = "Give" if mask.origin.full_scale else "Divide it by 255 and give"
             raise InputError(
-                f"{mask.source}: it has {len(levels)} grey levels, as a soft mask does. Give `--threshold 0.5` "
+                f"{mask.source}: it has {len(levels)} grey levels, as a soft mask does. {remedy} `--threshold 0.5` "
                 "if it is one, `--instances ids` if it numbers objects, or `--labels all` if they are classes"
             )
 
@@ -48,6 +49,9 @@ def _looks_soft(mask: Mask, levels: set[int], others: set[int], reading: Reading
     if reading.instances == "ids":
         return False
     is_undeclared, others = reading.labels.mode == "present", others - {0}
+    if not mask.origin.full_scale:  # such as a soft picture that was converted to int64 or to floats
+        spans_a_byte = min(levels) >= 0 and 0.75 * WHITE < max(levels) <= WHITE
+        return is_undeclared and not mask.names and others in ({1}, {WHITE}) and spans_a_byte
     if len(others) > 1:
         has_many = len(levels - others) > MOST_LEVELS or len(levels) > 4 * MOST_LEVELS
         return is_undeclared and has_many and max(levels) > mask.origin.full_scale / 2 and is_graded(mask, levels)
@@ -145,7 +149,7 @@ def _unnamed_background(table: ScoreTable, traits: Sequence[Traits], reading: Re
         others |= dict.fromkeys(label.key for label in table.labels if background not in (label.key, *label.values))
         raise InputError(
             f"the references' background looks to be {background}, not 0 or black, and would be scored as a label. "
-            f"Give {option('labels', ','.join(map(str, others)))} to score the rest, or `--labels all` if it is a label"
+            f"Give {option('labels', comma_list(others))} to score the rest, or `--labels all` if it is a label"
         )
 
 

@@ -8,7 +8,7 @@ from segscore.masks.mask import Mask
 from segscore.options.labels import LabelChoice, name_key
 from segscore.options.stages import Reading
 from segscore.pairing.label_set import SPARE_VALUES
-from segscore.wording import listing, option
+from segscore.wording import comma_list, listing, option
 
 
 def match_names(reference: Mask, prediction: Mask, reading: Reading) -> tuple[Mask, Mask, list[str]]:
@@ -91,7 +91,7 @@ def _require_equal_names(reference: Mask, prediction: Mask, reading: Reading) ->
     ]
     if only[0] or only[1]:
         shared = [name for name in reference.names.values() if name_key(name) in _by_key(prediction)]
-        to_score = f"{option('labels', ','.join(shared))} to score the shared ones, and " if shared else ""
+        to_score = f"{option('labels', comma_list(shared))} to score the shared ones, and " if shared else ""
         raise InputError(
             f"{reference.source} and {prediction.source} hold different structures.\n"
             f"  only in the reference:  {listing(only[0], 200) or 'none'}\n"
@@ -140,7 +140,7 @@ def _lacking_structures(reference: Mask, prediction: Mask, lacking: Mapping[int,
             f"{prediction.source} has no {listing(names, 30)}. "
             f"Its names that the reference lacks: {listing(spare, 30) or 'none'}. "
             f"Give `--prediction-map` for one under another name, as in THEIRS={names[0]}, "
-            f"{option('labels', ','.join(shared))} to score the shared ones, "
+            f"{option('labels', comma_list(shared))} to score the shared ones, "
             "or `--missing miss` to score the rest as missed"
         )
     return names if reading.missing == "skip" else []

@@ -11,12 +11,11 @@ from segscore.loaders.dicom.drawing import Drawing
 from segscore.loaders.dicom.headers import Identity
 from segscore.loaders.dicom.series import Series, grid_for
 from segscore.masks.grid import Grid
-from segscore.masks.mask import Mask, Origin
-from segscore.masks.runs import Runs
+from segscore.masks.mask import Mask
 from segscore.options.labels import name_key
 from segscore.options.maps import LabelMap
 from segscore.options.stages import Reading
-from segscore.pairing.geometry import on_one_grid
+from segscore.pairing.geometry import blank_like, on_one_grid
 from segscore.wording import listing
 
 Scan = str | tuple[Series, ...]
@@ -47,9 +46,8 @@ def place(drawing: Drawing, grid: Grid | None, is_wanted: Callable[[str], bool] 
     mask = drawing.placed(grid, is_wanted)
     if grid is None or not drawing.has_own_grid:
         return mask
-    blank = Mask(grid, (2, 1, 0)[-len(grid.shape) :], Runs.filled(grid.size), Origin("volume"))
     try:
-        padded, fitted = on_one_grid(blank, mask, "check")
+        padded, fitted = on_one_grid(blank_like(grid), mask, "check")
     except InputError:
         return mask
     return replace(fitted, grid=padded.grid)

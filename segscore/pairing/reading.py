@@ -13,7 +13,7 @@ from segscore.masks.runs import Runs
 from segscore.options.stages import Reading
 from segscore.pairing.axes import read_axes, refuse_channels
 from segscore.pairing.colours import as_region, resolve_colours
-from segscore.pairing.geometry import on_one_grid
+from segscore.pairing.geometry import on_its_scan, on_one_grid
 from segscore.pairing.mapping import apply_map
 from segscore.pairing.names import match_names
 from segscore.pairing.pair import Pair, Shade, checksums_of, make_pair
@@ -125,6 +125,8 @@ def read_pair(
     reference, prediction, skipped = match_names(reference, prediction, reading)
 
     # Grid
+    if reference.origin.scan and prediction.grid.affine is not None and reading.geometry != "reference":
+        reference = on_its_scan(reference)
     if valid is not None:
         reference, valid = on_one_grid(reference, as_region(valid), reading.geometry)
     reference, prediction = on_one_grid(reference, prediction, reading.geometry)

@@ -28,5 +28,7 @@ def load_structures(files: Structures, request: Request, reading: Reading, worke
             first = on_one_grid(first, mask, reading.geometry)[0]
     aligned = {label: on_one_grid(first, mask, reading.geometry)[1] for label, mask in enumerate(masks, 1)}
     mask = overlapping(aligned, reading, request.is_reference)
-    origin = mask.origin._replace(has_only_names=True, named_by="files", is_box=first.origin.is_box)
+    origin = mask.origin._replace(
+        has_only_names=True, named_by="files", is_box=first.origin.is_box, scan=first.origin.scan
+    )
     return replace(mask, grid=first.grid, origin=origin, names=dict(enumerate(files, 1)))

@@ -58,9 +58,9 @@ def _lesion_rules(table: ScoreTable) -> str:
     rules = "lesions by the BraTS 2023 glioma rules"
     if (table.settings["lesion_dilation"], table.settings["lesion_volume"]) != (3, 50):
         rules = "lesions by the BraTS 2023 rules"
-    if table.counts is None:
+    if table.lesion_changes is None:
         return rules
-    joined, dropped = int(table.facts["joined_parts"].sum()), int(table.facts["dropped_lesions"].sum())
+    joined, dropped = table.lesion_changes.sum(axis=(1, 2)).tolist()
     return f"{rules} ({counted(joined, 'reference part')} joined to others, {counted(dropped, 'small lesion')} dropped)"
 
 

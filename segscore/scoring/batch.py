@@ -46,6 +46,14 @@ class Counted(NamedTuple):
     traits: Sequence[Traits]
 
 
+class _Measured(NamedTuple):
+    """The parts of a ScoreTable that only some metrics give."""
+
+    fractions: dict[str, Floats]
+    objects: PerCase | None
+    lesion_changes: Ints | None
+
+
 def score_pairs(
     pairs: Sequence[Pair], plan: Plan, workers: Workers, surfaces: SurfaceCache | None = None
 ) -> list[Piece]:
@@ -115,13 +123,12 @@ def _score(counted: Counted, plan: Plan, workers: Workers, surfaces: SurfaceCach
     values = np.empty((len(plan.metrics), *tallies.shape[1:]))
     exact = tallies.astype(np.float64)  # up to 2**53, which is far above the limit on voxels
     counts = Counts(exact[0], exact[1], exact[2], exact[3], facts["voxel_size"][:, None])
-    fractions: dict[str, Floats] = {}
-    objects = None
+    measured = _Measured({}, None, None)
     with np.errstate(divide="ignore", invalid="ignore"):
         for plane, metric in plan.of_counts:
             values[plane] = metric.formula(counts)
         if plan.needs_runs:
-            objects = _measure(counted, tallies[_PRESENCE], plan, workers, surfaces, values, fractions, facts)
+            measured = _measure(counted, tallies[_PRESENCE], plan, workers, surfaces, values)
     plan.apply_empty_rules(values, tallies[_PRESENCE], [pair.frame.diagonal for pair in pairs])
 
     records = np.empty(reference.size, CONFUSION)
@@ -143,10 +150,11 @@ def _score(counted: Counted, plan: Plan, workers: Workers, surfaces: SurfaceCach
         tallies[_PRESENCE].astype(np.uint8),
         facts,
         tallies[:3].copy(),
-        fractions,
+        measured.fractions,
         label_set.classes,
         confusion,
-        objects,
+        measured.objects,
+        measured.lesion_changes,
         gaps=Gaps(skipped=tuple(skipped)),
         notes=tuple([note for pair in pairs for note in pair.notes]),
     )
@@ -156,7 +164,7 @@ def _facts(pairs: Sequence[Pair], voxels: list[int]) -> Array:
     rows = []
     for pair, count in zip(pairs, voxels, strict=True):
         frame = pair.frame
-        rows.append((count, frame.voxel_size, len(frame.shape), frame.in_mm, *pair.checksums, 0, 0))
+        rows.append((count, frame.voxel_size, len(frame.shape), frame.in_mm, *pair.checksums))
     return np.array(rows, FACTS)
 
 
@@ -167,11 +175,11 @@ def _measure(
     workers: Workers,
     surfaces: SurfaceCache | None,
     values: Floats,
-    fractions: dict[str, Floats],
-    facts: Array,
-) -> PerCase | None:
-    """Fill in the metrics that need more than counts, pair by pair. Gives the objects, if there are any."""
+) -> _Measured:
+    """Fill in the values of the metrics that need more than counts, pair by pair."""
     labels, objects = counted.label_set.labels, []
+    fractions: dict[str, Floats] = {}
+    lesion_changes = np.zeros((2, *presence.shape), np.int64) if plan.scoring.has_lesions else None
     for row, pair in enumerate(counted.pairs):
         runs, own_objects = visible_runs(pair, plan.ignored, workers), []
         for sheet in counted.label_set.sheets:
@@ -188,17 +196,17 @@ def _measure(
                     found = value_of(Fraction(parts[0], parts[1]))
                     found[~evidence.get(Objects).held(sheet.columns.size)] = np.nan
                 values[plane, row, sheet.columns] = found
-            if plan.scoring.has_lesions:
-                facts["joined_parts"][row] += evidence.get(ScoredLesions).joined
-                facts["dropped_lesions"][row] += evidence.get(ScoredLesions).dropped
+            if lesion_changes is not None:
+                lesion_changes[:, row, sheet.columns] = evidence.get(ScoredLesions).changes
             if plan.scoring.instances:
                 own_objects.append(_object_records(evidence.get(Objects), sheet.columns, pair.frame))
         if own_objects:
             records = np.concatenate(own_objects)
             objects.append(records[np.argsort(records["is_predicted"], kind="stable")])
     if not objects:
-        return None
-    return PerCase(offsets_of([records.size for records in objects]), np.concatenate(objects))
+        return _Measured(fractions, None, lesion_changes)
+    per_case = PerCase(offsets_of([records.size for records in objects]), np.concatenate(objects))
+    return _Measured(fractions, per_case, lesion_changes)
 
 
 def _object_records(objects: Objects, columns: Ints, frame: Frame) -> Array:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from segscore import limits
+from segscore.arrays import Array
 from segscore.errors import InputError
 from segscore.options.labels import Key
 from segscore.table.parts import Label, PerCase, VoxelClass, merged_confusion, sort_key
@@ -54,7 +55,6 @@ def concatenate(tables: Sequence[ScoreTable]) -> ScoreTable:
     cases = tuple(itertools.chain.from_iterable(table.cases for table in tables))
     limits.check_table(len(cases), len(labels))
     tables = [table.with_labels(labels) for table in tables]
-    counts = [table.counts for table in tables if table.counts is not None]
     objects = [table.objects for table in tables if table.objects]
     fractions = {}
     for name in tables[0].fractions:
@@ -67,7 +67,8 @@ def concatenate(tables: Sequence[ScoreTable]) -> ScoreTable:
         values=np.concatenate([table.values for table in tables], axis=1),
         presence=np.concatenate([table.presence for table in tables]),
         facts=np.concatenate([table.facts for table in tables]),
-        counts=np.concatenate(counts, axis=1) if len(counts) == len(tables) else None,
+        counts=_joined_planes([table.counts for table in tables]),
+        lesion_changes=_joined_planes([table.lesion_changes for table in tables]),
         fractions=fractions,
         classes=classes,
         confusion=confusion,
@@ -77,6 +78,11 @@ def concatenate(tables: Sequence[ScoreTable]) -> ScoreTable:
         notes=_joined_notes(tables),
         totals=None,
     )
+
+
+def _joined_planes(parts: Sequence[Array | None]) -> Array | None:
+    held = [planes for planes in parts if planes is not None]
+    return np.concatenate(held, axis=1) if len(held) == len(parts) else None
 
 
 def _joined_confusion(tables: Sequence[ScoreTable]) -> tuple[tuple[VoxelClass, ...], PerCase | None]:
@@ -213,6 +219,7 @@ def mean_of_repeats(repeats: Sequence[ScoreTable]) -> ScoreTable:
         fractions={name: by_turn(planes).sum(axis=2) for name, planes in stacked.fractions.items()},
         confusion=confusion,
         objects=None,
+        lesion_changes=repeats[0].lesion_changes,  # they are the reference's
         metadata=repeats[0].metadata,
         repeats=tuple(repeats),
     )

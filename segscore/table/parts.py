@@ -19,8 +19,6 @@ FACTS = np.dtype(
         ("in_mm", "?"),
         ("storage", "u4"),
         ("outline", "u4"),
-        ("joined_parts", "i8"),
-        ("dropped_lesions", "i8"),
     ]
 )
 CONFUSION = np.dtype([("reference", "i4"), ("prediction", "i4"), ("voxels", "i8")])

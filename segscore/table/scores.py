@@ -40,7 +40,7 @@ class Totals(NamedTuple):
 class ScoreTable:
     """Cases × labels × metrics.
 
-    The last two axes of `values`, `presence`, `counts` and `fractions` are the cases and the labels. After
+    The last two axes of `values`, `presence`, `counts`, `fractions` and `lesion_changes` are the cases and the labels. After
     the labels comes one spare column, which holds what any label in neither mask gets. With it, tables
     with different labels can be joined.
     """
@@ -56,6 +56,7 @@ class ScoreTable:
     classes: tuple[VoxelClass, ...] = ()
     confusion: PerCase | None = None  # records of parts.CONFUSION, which point into `classes`
     objects: PerCase | None = None  # records of parts.OBJECTS
+    lesion_changes: Array | None = None  # planes of the reference's parts that were joined, and its lesions dropped
     metadata: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by column, an entry per case
     gaps: Gaps = field(default_factory=Gaps)
     notes: tuple[str, ...] = ()
@@ -177,6 +178,7 @@ class ScoreTable:
             fractions={name: planes[:, :, rows] for name, planes in self.fractions.items()},
             confusion=self.confusion and self.confusion.of_cases(rows),
             objects=self.objects and self.objects.of_cases(rows),
+            lesion_changes=None if self.lesion_changes is None else self.lesion_changes[:, rows],
             metadata={name: tuple(column[row] for row in places) for name, column in self.metadata.items()},
             repeats=tuple(repeat.with_cases(rows) for repeat in self.repeats),
             totals=None,
@@ -199,6 +201,7 @@ class ScoreTable:
             counts=None if self.counts is None else self.counts[..., columns],
             fractions={name: planes[..., columns] for name, planes in self.fractions.items()},
             objects=self.objects and _objects_of(self.objects, columns, len(self.labels)),
+            lesion_changes=None if self.lesion_changes is None else self.lesion_changes[..., columns],
             repeats=tuple(repeat.with_labels(labels, keys) for repeat in self.repeats),
         )
 

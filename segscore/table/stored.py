@@ -45,6 +45,8 @@ def table_record(table: ScoreTable) -> Record:
     }
     if table.objects:
         record["objects"] = _per_case_record(table.objects)
+    if table.lesion_changes is not None:
+        record["lesion_changes"] = [plane[cells] for plane in table.lesion_changes]
     return record
 
 
@@ -90,6 +92,9 @@ def open_table(record: Record) -> ScoreTable:
     objects = _per_case(stored["objects"], OBJECTS, len(cases)) if "objects" in stored else None
     if objects:
         _indices(objects.records["label"], len(labels))
+    lesion_changes = None
+    if "lesion_changes" in stored:
+        lesion_changes = _spread(np.array(stored["lesion_changes"], np.int64).reshape(2, -1), cells, shape)
     return ScoreTable(
         settings,
         cases,
@@ -102,6 +107,7 @@ def open_table(record: Record) -> ScoreTable:
         tuple(classes),
         confusion,
         objects,
+        lesion_changes,
         metadata=metadata_of(record, cases),
         gaps=gaps_of(record),
         notes=tuple(map(str, record["run_notes"])),
