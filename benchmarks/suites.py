@@ -206,7 +206,7 @@ def tensors(_):
             peers.torchmetrics_dice(*case, None, range(1, 8)) for case in zip(references, logits.argmax(1), strict=True)
         ]
 
-    (ours, seconds), (theirs, peer_seconds) = best_time(accumulate), best_time(with_torchmetrics)
+    (ours, seconds), (theirs, peer_seconds) = best_time(accumulate, compiles=True), best_time(with_torchmetrics)
     check_agreement("logits", {label: row["dice"] for label, row in ours.items()}, theirs[0])
     yield Race("a batch of logits, 2×8×128×128×96", seconds, {"torchmetrics": peer_seconds}, 10)
     yield _tiny_batches()
@@ -233,7 +233,7 @@ def _tiny_batches():
             index.update(predictions, references)
         return {"iou": index.compute().item()}
 
-    (ours, seconds), (theirs, peer_seconds) = best_time(accumulate), best_time(with_torchmetrics)
+    (ours, seconds), (theirs, peer_seconds) = best_time(accumulate, compiles=True), best_time(with_torchmetrics)
     check_agreement("batches", ours, theirs)
     return Race("20 batches of 100 pairs of 64×64 to pooled IoU", seconds, {"torchmetrics": peer_seconds}, 2)
 

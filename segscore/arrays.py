@@ -1,5 +1,6 @@
-"""The array types that the stages hand to each other, and two helpers for them."""
+"""The array types that the stages hand to each other, and a few helpers for them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,23 @@ Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Points = NDArray[np.int32]
+
+
+_FEW = 300  # values, which Python tells apart faster than NumPy
+_COUNTABLE = 2**16
+
+
+def distinct(values: Ints) -> set[int]:
+    if values.size <= _FEW:
+        return set(values.tolist())
+    if values.view(np.uint64).max() < _COUNTABLE:  # many times faster than sorting
+        return set(np.bincount(values).nonzero()[0].tolist())
+    return set(np.unique(values).tolist())
+
+
+def joined_records(parts: Sequence[Array]) -> Array:
+    """Structured arrays of one type, end to end. As bytes they are copied whole, and not field by field."""
+    return np.concatenate([np.ascontiguousarray(part).view(np.uint8) for part in parts]).view(parts[0].dtype)
 
 
 def narrowed(integers: Array) -> Array:

@@ -1,11 +1,14 @@
 """Batches, channels and tensors."""
 
+import itertools
 import pickle
+import re
 import threading
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import segscore
 from segscore.loaders import tensors
@@ -219,3 +222,50 @@ def test_batches_of_other_array_libraries():
     accumulator = segscore.Accumulator()
     accumulator.update(Exported(REFERENCES), Exported(PREDICTIONS))
     assert accumulator.report().render("csv") == wanted()
+
+
+def odd_case(generator, kind, shape):
+    """A pair that some guard or rule tells from an ordinary one."""
+    reference, prediction = (mask.astype("i2") for mask in pair(generator.integers(99), shape))
+    if kind == "binary":
+        return 255 * (reference > 0), 255 * (prediction > 0)
+    if kind == "soft":
+        return reference > 0, ndimage.gaussian_filter(255.0 * (prediction > 0), 1.5).astype("i2")
+    if kind == "framed":
+        return np.pad(reference[1:-1, 1:-1], 1, constant_values=2), prediction
+    if kind == "empty":
+        return 0 * reference, 0 * prediction
+    if kind == "one label":
+        return reference > 0, prediction > 0
+    if kind in (255, -1, 300):
+        reference[0, 1] = kind
+    return reference, prediction
+
+
+def outcome_of(references, predictions, options):
+    accumulator = segscore.Accumulator(metrics="dice,specificity,volume_error", **options)
+    try:
+        accumulator.update(references, predictions)
+        return accumulator.report().to_dict()
+    except segscore.InputError as error:
+        return re.sub(r"\d+", "", str(error))  # it may name another case
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_batch_in_one_array_has_the_outcome_of_its_cases_in_a_list(seed):
+    generator = np.random.default_rng(seed)
+    kinds = ["plain", "binary", "soft", "framed", "empty", "one label", 255, -1, 300]
+    choices = [{}, {}, {"ignore": 255}, {"labels": "all"}, {"labels": "255"}, {"spacing": (2, 3)}, {"threshold": 0.5}]
+    choices += [{"prediction_map": "1=2,2=1"}, {"labels": "a=1+2,b=2"}, {"valid": blobs(0, (40, 36))}]
+    for usual, rare in itertools.product(kinds, repeat=2):
+        cases = [odd_case(generator, kind, (40, 36)) for kind in (rare, usual, usual)[:: generator.choice([1, -1])]]
+        dtype, options = generator.choice(["u1", "i1", "i8"]), generator.choice(choices)
+        references, predictions = (np.array(side).astype(dtype) for side in zip(*cases, strict=True))
+        whole = outcome_of(references, predictions, options)
+        assert whole == outcome_of(list(references), list(predictions), options), (usual, rare, dtype, options)
+
+
+def test_a_one_hot_case_is_refused_anywhere_in_a_batch_of_volumes():
+    volumes = np.array([blobs(0, (5, 8, 8)), np.moveaxis(np.eye(5, dtype="u1")[blobs(0, (8, 8), 4)], -1, 0)])
+    with pytest.raises(segscore.InputError, match="looks like channels"):
+        segscore.Accumulator(metrics="dice").update(volumes, volumes)

@@ -276,3 +276,32 @@ def test_deflated_tiff_strips(folder, byteorder, predictor):
     (folder / "a.tif").write_bytes(content)
     with pytest.raises(segscore.InputError, match="damaged"):
         segscore.load("a.tif")
+
+
+def gzip_member(content, flags=0, fields=b""):
+    deflater = zlib.compressobj(wbits=-15)
+    body = deflater.compress(content) + deflater.flush() + struct.pack("<II", zlib.crc32(content), len(content))
+    header = bytes([31, 139, 8, flags, 0, 0, 0, 0, 0, 3]) + fields
+    return header + (struct.pack("<H", zlib.crc32(header) % 2**16) if flags & 2 else b"") + body
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_zeros_that_the_checksum_skips_are_still_verified(seed):
+    generator = np.random.default_rng(seed)
+    volume = np.zeros((256, 256, 100), ["u1", "i2", "f4"][seed % 3], order="F")
+    places = generator.integers(0, volume.size, 3).tolist() + [0, 2**21 - 1, 2**21, volume.size - 1][seed % 4 :: 4]
+    volume.T.flat[places] = 3
+    plain = Path(save("a.nii", volume)).read_bytes()
+    cut = generator.integers(len(plain))
+    members = gzip_member(plain[:cut], 2 + 4 + 8 + 16, b"\x03\x00a\x00bname\x00comment\x00") + gzip_member(plain[cut:])
+    for content in (gzip_member(plain), members):
+        assert gzip.decompress(content) == plain
+        Path("a.nii.gz").write_bytes(content)
+        assert np.array_equal(segscore.load("a.nii.gz"), volume)
+    for place in places:  # a voxel is lost, which may leave a whole buffer of zeros
+        damaged = volume.copy(order="F")
+        damaged.T.flat[place] = 0
+        content = gzip_member(plain[:352] + damaged.tobytes("F"))[:-8] + gzip_member(plain)[-8:]
+        Path("a.nii.gz").write_bytes(content)
+        with pytest.raises(segscore.InputError, match="fails its checksum"):
+            segscore.load("a.nii.gz")

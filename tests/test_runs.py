@@ -43,10 +43,10 @@ def test_both_ways_of_counting_equal_the_twin(labels, stretch, monkeypatch):
     first, second = (np.repeat(generator.integers(0, labels, 13_001), stretch)[:13_001] for _ in range(2))
     first = np.roll(first, 3).astype(np.uint8)
     wanted = naive.table(first, second)
-    assert as_counter(count_voxels([first], [second], SERIAL)[0]) == wanted
+    assert as_counter(count_voxels(first, second, np.array([first.size]), SERIAL)[0]) == wanted
     assert as_counter(count_runs(encode([first]), encode([second]))) == wanted
     with Workers(3) as workers:
-        assert as_counter(count_voxels([first], [second], workers)[0]) == wanted
+        assert as_counter(count_voxels(first, second, np.array([first.size]), workers)[0]) == wanted
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 
 from segscore.arrays import Array, Bytes, Ints, offsets_of
 from segscore.jit import helper, kernel, kernel_per_type, raw_bits
-from segscore.lanes import LANES, bit_count, changes, lowest_bit, occurrences
+from segscore.lanes import LANES, bit_count, changes, lowest_bit, occurrences, others
 from segscore.masks.encoding import integer_labels
 from segscore.masks.mask import Mask
 from segscore.masks.runs import Runs
@@ -37,7 +37,8 @@ def count_masks(references: Sequence[Mask], predictions: Sequence[Mask], workers
     reference_voxels = [mask.content for mask in references if not isinstance(mask.content, Runs)]
     predicted_voxels = [mask.content for mask in predictions if not isinstance(mask.content, Runs)]
     if len(reference_voxels) == len(predicted_voxels) == len(references):
-        counted = count_voxels(reference_voxels, predicted_voxels, workers)
+        ends = offsets_of([voxels.size for voxels in reference_voxels])[1:]
+        counted = count_voxels(_end_to_end(reference_voxels), _end_to_end(predicted_voxels), ends, workers)
         if counted is not None:
             return counted
     parts = []
@@ -60,9 +61,10 @@ def count_runs(reference: Runs, prediction: Runs) -> Overlaps:
     while reached[0] < reference.ends.size:
         table = np.zeros((slots, 3), np.int64)
         reached = _count_runs(*reference, *prediction, *reached, table)
-        parts.append(table[table[:, 2] > 0].T)
+        parts.append(table.take(table[:, 2].nonzero()[0], axis=0))
         slots *= 2
-    return Overlaps(*np.ascontiguousarray(np.concatenate(parts, axis=1)))
+    reference_values, predicted_values, voxels = np.concatenate(parts).T.copy()
+    return Overlaps(reference_values, predicted_values, voxels)
 
 
 @kernel
@@ -95,18 +97,11 @@ def _count_runs(
     return first, second, position
 
 
-def count_voxels(
-    references: Sequence[Array], predictions: Sequence[Array], workers: Workers
-) -> tuple[Overlaps, Ints] | None:
-    """Count pairs of flat integer arrays, or give None if one holds a value that needs more than a byte."""
-    if len(references) == 1:
-        reference, prediction, ends = references[0], predictions[0], np.array([references[0].size])
-    else:
-        reference, prediction = _end_to_end(references), _end_to_end(predictions)
-        ends = np.cumsum([voxels.size for voxels in references])
+def count_voxels(reference: Array, prediction: Array, ends: Ints, workers: Workers) -> tuple[Overlaps, Ints] | None:
+    """Count pairs that lie end to end in two flat integer arrays. None if a value needs more than a byte."""
     count = _count_voxels(str(reference.itemsize), str(prediction.itemsize))
     reference_bits, prediction_bits = raw_bits(reference), raw_bits(prediction)
-    if len(references) > 1 or reference.nbytes < THREADED_BYTES:
+    if ends.size > 1 or reference.nbytes < THREADED_BYTES:
         rows, offsets = count(reference_bits, prediction_bits, ends)
     else:
 
@@ -124,6 +119,8 @@ def count_voxels(
 
 
 def _end_to_end(arrays: Sequence[Array]) -> Array:
+    if len(arrays) == 1:
+        return arrays[0]
     if len({array.dtype for array in arrays}) > 1:
         arrays = list(map(integer_labels, arrays))
     return np.concatenate(arrays)
@@ -187,9 +184,8 @@ def _count_many(first: Array, second: Array, slots: Array, dense: Ints) -> None:
 
 
 @helper
-def _count_pair(first: Array, second: Array, pairs: Bytes, slots: Array, dense: Ints) -> int:
-    """Fill a square of `dense`, and give its side, or 0 if a value is above 255."""
-    side = 0  # the square is zeroed only as it grows, which small images need
+def _count_pair(first: Array, second: Array, pairs: Bytes, slots: Array, dense: Ints, side: int) -> int:
+    """Count into a square of zeros in `dense`, which grows as needed. Gives its side, or 0 for a value above 255."""
     for start in range(0, first.size, _BLOCK):
         first_block, second_block = first[start : start + _BLOCK], second[start : start + _BLOCK]
         first_seen, second_seen, is_uniform = _bit_bounds(first_block, second_block)
@@ -207,6 +203,23 @@ def _count_pair(first: Array, second: Array, pairs: Bytes, slots: Array, dense: 
     return side
 
 
+@helper
+def _take_counts(dense: Ints, side: int, found: Ints, used: int) -> int:
+    """Move the square's counts to the rows of `found` from `used` on, and leave zeros. Gives the rows now used."""
+    for row in range(side):
+        for first_column in range(0, side, LANES):
+            bits = others(dense, row * _ROW + first_column, 0)
+            while bits:
+                column = first_column + lowest_bit(bits)
+                if column >= side:
+                    break
+                found[used, 0], found[used, 1], found[used, 2] = row, column, dense[row * _ROW + column]
+                dense[row * _ROW + column] = 0
+                used += 1
+                bits &= bits - np.uint64(1)
+    return used
+
+
 @kernel_per_type
 def _count_voxels(first: Array, second: Array, ends: Ints) -> tuple[Ints, Ints]:
     """The three rows of the overlaps, and their offsets, for pairs that lie end to end. No columns for a wide value."""
@@ -214,17 +227,13 @@ def _count_voxels(first: Array, second: Array, ends: Ints) -> tuple[Ints, Ints]:
     pairs, slots = np.empty(_BLOCK, np.uint8), np.empty(_BLOCK + 1, np.uint32)
     found = np.empty((min(first.size, ends.size * 256 * 256), 3), np.int64)
     offsets = np.zeros(ends.size + 1, np.int64)
-    used = start = 0
+    used = start = side = 0
     for pair in range(ends.size):
-        side = _count_pair(first[start : ends[pair]], second[start : ends[pair]], pairs, slots, dense)
+        side = _count_pair(first[start : ends[pair]], second[start : ends[pair]], pairs, slots, dense, side)
         if side == 0:
             used = 0
             break
-        for row in range(side):
-            for column in range(side):
-                if dense[row * _ROW + column]:
-                    found[used, 0], found[used, 1], found[used, 2] = row, column, dense[row * _ROW + column]
-                    used += 1
+        used = _take_counts(dense, side, found, used)
         offsets[pair + 1], start = used, ends[pair]
     rows = np.empty((3, used), np.int64)
     for index in range(used):

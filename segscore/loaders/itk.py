@@ -8,8 +8,9 @@ import numpy as np
 
 from segscore import limits
 from segscore.errors import DamagedError, InputError, import_extra
+from segscore.loaders.inflating import DEFLATE_RATIO, Inflated, Stream
 from segscore.loaders.request import Request, Stack
-from segscore.loaders.streams import DEFLATE_RATIO, Inflated, Stream, decoding, stream_voxels
+from segscore.loaders.streams import decoding, stream_voxels
 from segscore.loaders.volumes import Axes, axes_of, read_volume
 from segscore.masks.encoding import slabs
 from segscore.masks.grid import Grid

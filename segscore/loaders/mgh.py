@@ -6,8 +6,9 @@ import numpy as np
 from nibabel.freesurfer.mghformat import MGHHeader, header_dtype
 
 from segscore.errors import DamagedError
+from segscore.loaders.inflating import inflated_if_gzipped
 from segscore.loaders.request import Request, Stack
-from segscore.loaders.streams import decoding, inflated_if_gzipped, skip, stream_voxels
+from segscore.loaders.streams import decoding, skip, stream_voxels
 from segscore.loaders.volumes import axes_of, read_volume
 from segscore.masks.grid import Grid
 from segscore.masks.mask import Mask

@@ -3,17 +3,19 @@
 The header is read as the standard's own library does, which accepts files that nibabel does not.
 """
 
+import functools
 import math
 import os
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from segscore.arrays import Floats
 from segscore.errors import DamagedError, InputError
 from segscore.loaders.arrays import array_mask
+from segscore.loaders.inflating import inflated_if_gzipped
 from segscore.loaders.request import Request, Stack, require_channels
-from segscore.loaders.streams import decoding, inflated_if_gzipped, skip, stream_voxels
+from segscore.loaders.streams import decoding, skip, stream_voxels
 from segscore.loaders.values import Scaling, full_scale
 from segscore.loaders.volumes import Axes, axes_of, read_volume
 from segscore.masks.grid import Grid
@@ -47,7 +49,17 @@ _TYPES = {
     1024: "i8",
     1280: "u8",
 }
+_EXTENSION_BYTES = 4  # after every header
+_SHORTEST_HEADER = 348 + _EXTENSION_BYTES
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # per metre and per micron, by NIfTI's unit code
+
+
+class _Header(NamedTuple):
+    offset: int  # of the voxels
+    dtype: np.dtype[Any]
+    axes: Axes
+    grid: Grid
+    scaling: Scaling | None
 
 
 def _layouts() -> dict[bytes, tuple[np.dtype[Any], str]]:
@@ -74,24 +86,29 @@ def read(path: str, request: Request) -> Mask | Stack:
         return convert(image, request)
     with open(path, "rb") as file:
         stream, capacity = inflated_if_gzipped(file)
-        block = stream.read(4)
-        if block not in _LAYOUTS:
+        block = stream.read(_SHORTEST_HEADER)
+        if block[:4] not in _LAYOUTS:
             raise DamagedError("it is not a NIfTI file, or its header is damaged")
-        layout, byte_order = _LAYOUTS[block]
-        block += stream.read(layout.itemsize - 4)
-        if len(block) < layout.itemsize:
-            raise DamagedError("it is cut short within its header")
-        header = np.frombuffer(block, layout)[0]
-        if not header["magic"].startswith(b"n+") or not math.isfinite(header["vox_offset"]):
-            raise DamagedError("it is not a single-file NIfTI, or its header is damaged")
-        if header["datatype"] not in _TYPES:
-            raise InputError(f"its values have NIfTI's type {header['datatype']}; a mask holds integers or floats")
-        dtype, axes = np.dtype(byte_order + _TYPES[header["datatype"]]), _axes(header["dim"].tolist())
-        skip(stream, max(int(header["vox_offset"]) - layout.itemsize, 4))
-        buffers = stream_voxels(stream, capacity, dtype, axes.voxels, spare_bytes=math.inf)
-        return read_volume(
-            buffers, dtype, axes, _grid(header, axes.shape), request, _scaling(*header["scaling"].tolist())
-        )
+        block += stream.read(_LAYOUTS[block[:4]][0].itemsize + _EXTENSION_BYTES - len(block))
+        header = _parse(block)
+        skip(stream, max(header.offset - len(block), 0))
+        buffers = stream_voxels(stream, capacity, header.dtype, header.axes.voxels, spare_bytes=math.inf)
+        return read_volume(buffers, header.dtype, header.axes, header.grid, request, header.scaling)
+
+
+@functools.lru_cache(16)  # a prediction's header is often its reference's, and one grid needs no comparing
+def _parse(block: bytes) -> _Header:
+    layout, byte_order = _LAYOUTS[block[:4]]
+    if len(block) < layout.itemsize:
+        raise DamagedError("it is cut short within its header")
+    fields = np.frombuffer(block, layout, 1)[0]
+    if not fields["magic"].startswith(b"n+") or not math.isfinite(fields["vox_offset"]):
+        raise DamagedError("it is not a single-file NIfTI, or its header is damaged")
+    if fields["datatype"] not in _TYPES:
+        raise InputError(f"its values have NIfTI's type {fields['datatype']}; a mask holds integers or floats")
+    dtype, axes = np.dtype(byte_order + _TYPES[fields["datatype"]]), _axes(fields["dim"].tolist())
+    scaling = _scaling(*fields["scaling"].tolist())
+    return _Header(int(fields["vox_offset"]), dtype, axes, _grid(fields, axes.shape), scaling)
 
 
 def convert(image: Any, request: Request) -> Mask | Stack:
@@ -155,6 +172,7 @@ def _grid(header: Any, shape: tuple[int, ...]) -> Grid:
         return Grid.unplaced(shape, stated)
     if unit != 1:
         affine[:3] *= unit
+    affine.setflags(write=False)  # masks with equal headers share it
     return Grid.placed(shape, affine, stated)
 
 

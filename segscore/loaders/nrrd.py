@@ -13,18 +13,10 @@ import numpy as np
 from segscore import limits
 from segscore.arrays import Array
 from segscore.errors import DamagedError, InputError
+from segscore.loaders.inflating import BZIP2_RATIO, DEFLATE_RATIO, Inflated, Stream
 from segscore.loaders.nrrd_header import Header, axes_in, dtype_of, grid_of, parse_numbers, read_header
 from segscore.loaders.request import PLAIN, Request, Stack
-from segscore.loaders.streams import (
-    BZIP2_MAGIC,
-    BZIP2_RATIO,
-    DEFLATE_RATIO,
-    Inflated,
-    Stream,
-    decoding,
-    skip,
-    stream_voxels,
-)
+from segscore.loaders.streams import decoding, skip, stream_voxels
 from segscore.loaders.values import encode_labels
 from segscore.loaders.volumes import Axes, read_volume, whole_volume
 from segscore.masks.encoding import slabs
@@ -161,7 +153,7 @@ def _decoded(header: Header, file: BinaryIO, dtype: np.dtype[Any], count: int) -
     if encoding in ("gz", "gzip"):
         stream, capacity = Inflated(file), capacity * DEFLATE_RATIO
     elif encoding in ("bz2", "bzip2"):
-        stream, capacity = Inflated(file, BZIP2_MAGIC), capacity * BZIP2_RATIO
+        stream, capacity = Inflated(file), capacity * BZIP2_RATIO
     elif encoding not in ("raw", "hex", *_TEXT):
         raise InputError(f"its encoding is {encoding}, which NRRD does not define")
     if byte_skip == -1 and encoding == "raw":  # the voxels are the file's last bytes

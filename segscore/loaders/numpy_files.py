@@ -9,8 +9,9 @@ from numpy.lib import format as npy
 
 from segscore.errors import InputError
 from segscore.loaders.arrays import bare_grid, from_array
+from segscore.loaders.inflating import DEFLATE_RATIO
 from segscore.loaders.request import Request, Stack
-from segscore.loaders.streams import DEFLATE_RATIO, decoding, stream_voxels
+from segscore.loaders.streams import decoding, stream_voxels
 from segscore.loaders.values import encode_labels, full_scale
 from segscore.loaders.volumes import Axes, whole_volume
 from segscore.masks.mask import Mask, c_order, fortran_order

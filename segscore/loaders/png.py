@@ -17,8 +17,9 @@ from zlib_ng import zlib_ng
 from segscore.arrays import Array, Bytes
 from segscore.errors import DamagedError, InputError
 from segscore.jit import helper, kernel
+from segscore.loaders.inflating import DEFLATE_RATIO, Inflated
 from segscore.loaders.pixels import unpacked
-from segscore.loaders.streams import DEFLATE_RATIO, Inflated, check_claim
+from segscore.loaders.streams import check_claim
 from segscore.masks.encoding import encode
 from segscore.masks.grid import Grid, mask_shape
 from segscore.masks.mask import Mask, Origin

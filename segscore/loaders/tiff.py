@@ -14,9 +14,10 @@ from segscore.arrays import Array
 from segscore.errors import DamagedError, InputError
 from segscore.loaders import tiff_tags
 from segscore.loaders.arrays import bare_stack
+from segscore.loaders.inflating import DEFLATE_RATIO
 from segscore.loaders.pixels import ORIENTATION_TAG, from_rgba, picture_origin, upright
 from segscore.loaders.request import Request, Stack, require_channels
-from segscore.loaders.streams import DEFLATE_RATIO, check_claim, decoding
+from segscore.loaders.streams import check_claim, decoding
 from segscore.loaders.values import encode_labels
 from segscore.loaders.volumes import Axes, axes_of
 from segscore.masks.encoding import encode, slabs

@@ -43,12 +43,13 @@ class RunEncoder:
             self._dtype, self._find = buffer.dtype, _find_runs(str(buffer.itemsize))
             self._found = np.empty(_PENDING_RUNS + 1, f"u{buffer.itemsize}")
             self._found_starts = np.empty(_PENDING_RUNS, np.int64)
-        bits, done = raw_bits(buffer), 0
+        is_uniform = buffer.strides == (0,)  # as broadcast from one value
+        bits, done = raw_bits(buffer[:1] if is_uniform else buffer), 0
         while done < bits.size:
             done, self._pending = self._find(bits, done, self._size, self._found_starts, self._found, self._pending)
             if done < bits.size or self._to_labels is not integer_labels:
                 self._flush()
-        self._size += bits.size
+        self._size += buffer.size
 
     def add_runs(self, starts: Ints, stored: Array, size: int) -> None:
         """Add a buffer of `size` voxels whose runs are known."""

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from segscore.arrays import Array, Bools
+from segscore.arrays import Array, Bools, distinct
 from segscore.errors import InputError, NotFoundError
 from segscore.masks.encoding import encode, slabs
 from segscore.masks.grid import Grid
@@ -14,9 +14,6 @@ from segscore.masks.runs import Lookup, Runs, overlay
 from segscore.wording import listing
 
 NO_DATA = -(2**62) - 1  # the value of a voxel that counts nowhere; far from any real label
-
-
-_COUNTABLE = 2**16
 
 
 class Origin(NamedTuple):
@@ -85,10 +82,7 @@ class Mask:
 
     def values(self) -> list[int]:
         """The distinct values of the runs, in order."""
-        values = self.runs.values
-        if values.view(np.uint64).max() < _COUNTABLE:  # many times faster than sorting
-            return list(np.flatnonzero(np.bincount(values)).tolist())
-        return [value for value in np.unique(values).tolist() if value != NO_DATA]
+        return sorted(distinct(self.runs.values) - {NO_DATA})
 
     def sizes(self) -> dict[int, int]:
         """The number of voxels of each label, 0 included."""

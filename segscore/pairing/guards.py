@@ -15,15 +15,17 @@ from segscore.masks.runs import Runs, overlay
 from segscore.masks.turning import turn
 from segscore.options.presets import other_numbering
 from segscore.options.stages import Reading
+from segscore.pairing.alike import AlikePairs
 from segscore.pairing.label_set import WHITE
 from segscore.pairing.pair import Frame
 from segscore.pairing.soft import MOST_LEVELS, is_graded
-from segscore.pairing.traits import Seen, Traits
+from segscore.pairing.traits import Seen, Traits, any_has_even_border
 from segscore.table.parts import PerCase, merged_confusion
 from segscore.table.scores import MISSED, ScoreTable
 from segscore.wording import comma_list, listing, option
 
 _MANY_LABELS = 10
+_SPANNING = 0.75  # of its scale, above which a soft mask's highest level lies
 
 
 def _soft_mask(seen: Seen, reading: Reading) -> None:
@@ -50,12 +52,12 @@ def _looks_soft(mask: Mask, levels: set[int], others: set[int], reading: Reading
         return False
     is_undeclared, others = reading.labels.mode == "present", others - {0}
     if not mask.origin.full_scale:  # such as a soft picture that was converted to int64 or to floats
-        spans_a_byte = min(levels) >= 0 and 0.75 * WHITE < max(levels) <= WHITE
+        spans_a_byte = min(levels) >= 0 and _SPANNING * WHITE < max(levels) <= WHITE
         return is_undeclared and not mask.names and others in ({1}, {WHITE}) and spans_a_byte
     if len(others) > 1:
         has_many = len(levels - others) > MOST_LEVELS or len(levels) > 4 * MOST_LEVELS
         return is_undeclared and has_many and max(levels) > mask.origin.full_scale / 2 and is_graded(mask, levels)
-    spans_scale = bool(others) and max(levels) > 0.75 * mask.origin.full_scale
+    spans_scale = bool(others) and max(levels) > _SPANNING * mask.origin.full_scale
     return (is_undeclared and spans_scale) or is_graded(mask, levels)
 
 
@@ -175,8 +177,13 @@ def _renumbered_labels(table: ScoreTable, traits: Sequence[Traits], reading: Rea
         return
     if reading.prediction_map:
         return
-    if table.counts is None or np.count_nonzero(table.counts[2] >= np.maximum(table.counts[0], 1)) < _MANY_LABELS:
-        return  # a label that matches another value has at least as many FN as TP
+    if table.counts is None:
+        return
+    # A label that matches another value has at least as many FN as TP. One with an IoU of 0.5 matches its own.
+    tp, fp, fn = table.counts
+    at_most, own = np.count_nonzero(fn >= np.maximum(tp, 1)), np.count_nonzero(tp >= np.maximum(fp + fn, 1))
+    if at_most < _MANY_LABELS or 3 * at_most < own:
+        return
     if np.count_nonzero((table.presence & MISSED).any(axis=0)) < _MANY_LABELS:  # in the references
         return
     is_numbered = np.array([bool(one.labels) and one.value is not None for one in table.classes])
@@ -212,6 +219,19 @@ _OF_A_RUN = _void_values, _two_readings_of_255, _unnamed_background, _counted_fr
 def check_pair(seen: Seen, reading: Reading) -> None:
     for guard in _OF_A_PAIR:
         guard(seen, reading)
+
+
+def can_be_seen_as_one(pairs: AlikePairs, seen: Seen, reading: Reading) -> bool:
+    """Whether no guard could tell any of the pairs from one pair that holds all their values, which `seen` has."""
+    for mask, values in ((seen.pair.reference, seen.reference), (seen.pair.prediction, seen.prediction)):
+        if len(values) > MOST_LEVELS and (mask.origin.full_scale or max(values) > _SPANNING * WHITE):
+            return False
+        if min(values, default=0) < 0 or (not seen.white_is_one and WHITE in values | reading.labels.values):
+            return False
+    shape = seen.pair.frame.shape
+    if reading.labels.mode != "present" or len(shape) != 2:
+        return True
+    return not any_has_even_border(pairs.references.reshape(-1, *shape))
 
 
 def check_run(table: ScoreTable, traits: Sequence[Traits], reading: Reading) -> None:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segscore.arrays import Array
 from segscore.masks.mask import Mask
 from segscore.masks.runs import Runs
 from segscore.options.stages import Reading
@@ -75,12 +76,20 @@ def _border_is(value: int, mask: Mask, shape: tuple[int, ...]) -> bool:
     if len(shape) != 2 or min(shape) < 3:
         return False
     if not isinstance(mask.content, Runs):
-        voxels = mask.content.reshape(shape)
-        if voxels[-1, -1] != value:
-            return False
-        return all((edge == value).all() for edge in (voxels[0], voxels[-1], voxels[:, 0], voxels[:, -1]))
+        return bool(mask.content[-1] == value) and any_has_even_border(mask.content.reshape(1, *shape))
     runs, (height, width) = mask.content, shape
     if runs.values[-1] != value or runs.ends[0] < width or runs.starts[-1] > (height - 1) * width:
         return False
     row_starts = np.arange(height) * width
     return bool((runs.at(np.append(row_starts, row_starts + width - 1)) == value).all())
+
+
+def any_has_even_border(pictures: Array) -> bool:
+    """Whether one value other than 0 runs all around any of some pictures."""
+    corners = pictures[:, :1, 0]
+    is_even = (corners[:, 0] != 0) & (corners[:, 0] == pictures[:, -1, -1])
+    for edge in (pictures[:, 0], pictures[:, -1], pictures[:, :, 0], pictures[:, :, -1]):
+        if not is_even.any():
+            return False
+        is_even &= (edge == corners).all(axis=1)
+    return bool(is_even.any())

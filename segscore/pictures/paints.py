@@ -13,7 +13,7 @@ from segscore.options.labels import Key
 from segscore.pairing.label_set import Sheet
 from segscore.pairing.pair import Pair
 from segscore.parallel import SERIAL
-from segscore.scoring.batch import count_pairs
+from segscore.scoring.counting import count_pairs
 from segscore.scoring.plan import Plan
 from segscore.table.scores import IN_BOTH
 

@@ -1,6 +1,5 @@
 """Score a batch of pairs. One pair is a batch of one."""
 
-import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,38 +10,27 @@ from segscore.arrays import Array, Floats, Ints, offsets_of
 from segscore.catalogue.intermediates import Counts, Fraction
 from segscore.catalogue.metrics import value_of
 from segscore.errors import InputError
-from segscore.kernels.counts import Overlaps, count_labels, count_masks, runs_of
+from segscore.kernels.counts import count_labels, runs_of
 from segscore.metrics.evidence import Evidence, SurfaceCache, visible_runs
 from segscore.metrics.lesions import ScoredLesions
 from segscore.metrics.objects import Objects
 from segscore.options.labels import name_key
-from segscore.pairing.guards import check_pair
-from segscore.pairing.label_set import LabelSet, Meaning, make_label_set, reads_255_as_1
+from segscore.pairing.alike import AlikePairs
 from segscore.pairing.pair import Frame, Pair, check_lengths
-from segscore.pairing.traits import Seen, Traits, traits_of
+from segscore.pairing.traits import Traits
 from segscore.parallel import Workers
+from segscore.scoring.counting import Counted, count_pairs, unlike_pairs
 from segscore.scoring.plan import Plan
 from segscore.table.parts import CONFUSION, FACTS, OBJECTS, PerCase, merged_confusion
 from segscore.table.scores import SPARE, Gaps, ScoreTable
 
 _PRESENCE = 4  # the last plane that count_labels fills
-_MANY_ROWS = 2000
 
 
 class Piece(NamedTuple):
     """Part of one model's run, and what the guards of the whole run need to know about each case in it."""
 
     table: ScoreTable
-    traits: Sequence[Traits]
-
-
-class Counted(NamedTuple):
-    """Pairs with one LabelSet. Pair `n` has the overlaps from `offsets[n]` up to `offsets[n + 1]`."""
-
-    pairs: Sequence[Pair]
-    label_set: LabelSet
-    overlaps: Overlaps
-    offsets: Ints
     traits: Sequence[Traits]
 
 
@@ -57,7 +45,7 @@ class _Measured(NamedTuple):
 def score_pairs(
     pairs: Sequence[Pair], plan: Plan, workers: Workers, surfaces: SurfaceCache | None = None
 ) -> list[Piece]:
-    for pair in pairs:
+    for pair in unlike_pairs(pairs):
         if plan.checks_spacing:
             check_lengths(pair)
         if plan.needs_runs and pair.reference.origin.is_flat:
@@ -69,56 +57,15 @@ def score_pairs(
     return [Piece(_score(one, plan, workers, surfaces), one.traits) for one in count_pairs(pairs, plan, workers)]
 
 
-def count_pairs(pairs: Sequence[Pair], plan: Plan, workers: Workers) -> list[Counted]:
-    """Count the pairs, pass their values by the guards, and settle their labels."""
-    reading = plan.reading
-    references, predictions = [pair.reference for pair in pairs], [pair.prediction for pair in pairs]
-    overlaps, offsets = count_masks(references, predictions, workers)
-    if reading.ignored or any(mask.origin.has_no_data for mask in references):
-        is_kept = plan.ignored(overlaps.reference) == 0
-        overlaps, offsets = overlaps.where(is_kept), offsets_of(is_kept)[offsets]
-
-    traits: list[Traits] = []
-    places: dict[Meaning, list[int]] = {}
-    values: dict[Meaning, set[int]] = {}
-    sides = zip(pairs, _distinct(overlaps.reference, offsets), _distinct(overlaps.prediction, offsets), strict=True)
-    for pair, in_reference, in_prediction in sides:
-        white_is_one = reads_255_as_1(in_reference, in_prediction, reading.labels, reading.ignored)
-        meaning = pair.meaning._replace(white_is_one=True) if white_is_one else pair.meaning
-        places.setdefault(meaning, []).append(len(traits))
-        values.setdefault(meaning, set()).update(in_reference, in_prediction)
-        seen = Seen(pair, in_reference, in_prediction, white_is_one)
-        check_pair(seen, reading)
-        traits.append(traits_of(seen, reading))
-
-    groups = []
-    for meaning, own in places.items():
-        as_one = reading.instances == "ids"
-        label_set = make_label_set(values[meaning], meaning, reading.labels, reading.ignored, as_one=as_one)
-        if len(own) == len(pairs):
-            return [Counted(pairs, label_set, overlaps, offsets, traits)]
-        own_offsets, rows = PerCase(offsets, np.arange(offsets[-1])).of_cases(np.array(own))
-        own_pairs, own_traits = [pairs[place] for place in own], [traits[place] for place in own]
-        groups.append(Counted(own_pairs, label_set, overlaps.where(rows), own_offsets, own_traits))
-    return groups
-
-
-def _distinct(values: Ints, offsets: Ints) -> list[set[int]]:
-    """The values of each pair."""
-    if offsets.size == 2:
-        return [set((np.unique(values) if values.size > _MANY_ROWS else values).tolist())]
-    flat, bounds = values.tolist(), offsets.tolist()
-    return [set(flat[start:stop]) for start, stop in itertools.pairwise(bounds)]
-
-
 def _score(counted: Counted, plan: Plan, workers: Workers, surfaces: SurfaceCache | None) -> ScoreTable:
     pairs, label_set, overlaps, offsets, _ = counted
+    unlike = unlike_pairs(pairs)
     limits.check_table(len(pairs), len(label_set.labels))
     reference, prediction = label_set.class_of(overlaps.reference), label_set.class_of(overlaps.prediction)
     tallies = np.zeros((5, len(pairs), len(label_set.labels) + 1), np.int64)
     for sheet in label_set.sheets:
         count_labels(offsets, reference, prediction, overlaps.voxels, sheet.class_codes, sheet.columns, tallies)
-    facts = _facts(pairs, tallies[3, :, SPARE].tolist())
+    facts = _facts(unlike, tallies[3, :, SPARE])
 
     values = np.empty((len(plan.metrics), *tallies.shape[1:]))
     exact = tallies.astype(np.float64)  # up to 2**53, which is far above the limit on voxels
@@ -129,7 +76,7 @@ def _score(counted: Counted, plan: Plan, workers: Workers, surfaces: SurfaceCach
             values[plane] = metric.formula(counts)
         if plan.needs_runs:
             measured = _measure(counted, tallies[_PRESENCE], plan, workers, surfaces, values)
-    plan.apply_empty_rules(values, tallies[_PRESENCE], [pair.frame.diagonal for pair in pairs])
+    plan.apply_empty_rules(values, tallies[_PRESENCE], [pair.frame.diagonal for pair in unlike])
 
     records = np.empty(reference.size, CONFUSION)
     records["reference"], records["prediction"], records["voxels"] = reference, prediction, overlaps.voxels
@@ -137,14 +84,14 @@ def _score(counted: Counted, plan: Plan, workers: Workers, surfaces: SurfaceCach
     if len(label_set.classes) < label_set.class_of.keys.size:
         confusion = merged_confusion(confusion)
     skipped = []
-    for row, pair in enumerate(pairs):
+    for row, pair in enumerate(unlike):
         if pair.skipped:  # these must not get the score of a label that is rightly absent
             skipped += [f"{pair.name}/{name}" for name in pair.skipped]
             names = set(map(name_key, pair.skipped))
             values[:, row, [name_key(str(label.key)) in names for label in label_set.labels] + [False]] = np.nan
     return ScoreTable(
         plan.recorded,
-        tuple([pair.name for pair in pairs]),
+        tuple(pairs.names if isinstance(pairs, AlikePairs) else [pair.name for pair in pairs]),
         label_set.labels,
         values,
         tallies[_PRESENCE].astype(np.uint8),
@@ -156,16 +103,15 @@ def _score(counted: Counted, plan: Plan, workers: Workers, surfaces: SurfaceCach
         measured.objects,
         measured.lesion_changes,
         gaps=Gaps(skipped=tuple(skipped)),
-        notes=tuple([note for pair in pairs for note in pair.notes]),
+        notes=tuple([note for pair in unlike for note in pair.notes]),
     )
 
 
-def _facts(pairs: Sequence[Pair], voxels: list[int]) -> Array:
-    rows = []
-    for pair, count in zip(pairs, voxels, strict=True):
-        frame = pair.frame
-        rows.append((count, frame.voxel_size, len(frame.shape), frame.in_mm, *pair.checksums))
-    return np.array(rows, FACTS)
+def _facts(unlike: Sequence[Pair], voxels: Ints) -> Array:
+    facts = np.empty(voxels.size, FACTS)
+    facts[:] = [(0, pair.frame.voxel_size, len(pair.frame.shape), pair.frame.in_mm, *pair.checksums) for pair in unlike]
+    facts["voxels"] = voxels
+    return facts
 
 
 def _measure(

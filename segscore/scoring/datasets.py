@@ -72,17 +72,25 @@ def gather(pieces: list[Piece], places: Mapping[str, int], plan: Plan) -> ScoreT
     table = concatenate(_spelt_alike([piece.table for piece in pieces]))
     traits = [one for piece in pieces for one in piece.traits]
     pieces.clear()
-    shades = {one.shade for one in traits}
-    wrong_reading = Shade.ZERO_AND_ONE if Shade.SOFT in shades else Shade.IF_FAINT
-    rows = [row for row, one in enumerate(traits) if one.shade is not wrong_reading]
-    if plan.reading.channels == "frames":
-        order = [(places[case.rpartition("#")[0]], int(case.rpartition("#")[2])) for case in table.cases]
-    else:
-        order = [(places[case], 0) for case in table.cases]
-    rows.sort(key=order.__getitem__)
+    rows = _rows_in_order(table.cases, places, has_frames=plan.reading.channels == "frames")
+    if plan.reading.threshold is not None:
+        is_any_soft = any(one.shade is Shade.SOFT for one in traits)
+        wrong_reading = Shade.ZERO_AND_ONE if is_any_soft else Shade.IF_FAINT
+        rows = [row for row in rows if traits[row].shade is not wrong_reading]
     table = table.with_cases(rows)
     check_run(table, [traits[row] for row in rows], plan.reading)
     return plan.applicable(table)
+
+
+def _rows_in_order(cases: Sequence[str], places: Mapping[str, int], *, has_frames: bool) -> list[int]:
+    order: list[Any] = []
+    if has_frames:
+        for case in cases:
+            name, _, frame = case.rpartition("#")
+            order.append((places[name], int(frame)))
+    else:
+        order = [places[case] for case in cases]
+    return sorted(range(len(cases)), key=order.__getitem__)
 
 
 def _spelt_alike(tables: list[ScoreTable]) -> list[ScoreTable]:

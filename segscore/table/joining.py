@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from segscore import limits
-from segscore.arrays import Array
+from segscore.arrays import Array, joined_records
 from segscore.errors import InputError
 from segscore.options.labels import Key
 from segscore.table.parts import Label, PerCase, VoxelClass, merged_confusion, sort_key
@@ -66,7 +66,7 @@ def concatenate(tables: Sequence[ScoreTable]) -> ScoreTable:
         cases=cases,
         values=np.concatenate([table.values for table in tables], axis=1),
         presence=np.concatenate([table.presence for table in tables]),
-        facts=np.concatenate([table.facts for table in tables]),
+        facts=joined_records([table.facts for table in tables]),
         counts=_joined_planes([table.counts for table in tables]),
         lesion_changes=_joined_planes([table.lesion_changes for table in tables]),
         fractions=fractions,

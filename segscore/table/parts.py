@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segscore.arrays import Array, Bools, Ints, expand, offsets_of
+from segscore.arrays import Array, Bools, Ints, expand, joined_records, offsets_of
 from segscore.options.labels import Key
 from segscore.wording import natural_order
 
@@ -64,7 +64,7 @@ class PerCase(NamedTuple):
     @classmethod
     def joined(cls, parts: Sequence["PerCase"]) -> "PerCase":
         lengths = np.concatenate([part.lengths for part in parts])
-        return cls(offsets_of(lengths), np.concatenate([part.records for part in parts]))
+        return cls(offsets_of(lengths), joined_records([part.records for part in parts]))
 
     @property
     def lengths(self) -> Ints:
