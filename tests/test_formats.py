@@ -305,3 +305,18 @@ def test_zeros_that_the_checksum_skips_are_still_verified(seed):
         Path("a.nii.gz").write_bytes(content)
         with pytest.raises(segscore.InputError, match="fails its checksum"):
             segscore.load("a.nii.gz")
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_gif_is_decoded_as_pillow_does_or_refused_if_cut(seed):
+    generator = np.random.default_rng(seed)
+    shape, colours = generator.integers(1, 300, 2), generator.choice([2, 5, 256])
+    pixels = generator.integers(0, colours, shape, "u1") if seed % 2 else blobs(seed, tuple(shape), 4, 9)
+    palette = {"palette": generator.integers(0, 256, 768).tolist()} if seed % 3 else {}
+    content = Path(save("a.gif", pixels, interlace=seed % 4 < 2, optimize=seed % 5 == 0, **palette)).read_bytes()
+    with Image.open("a.gif") as picture:
+        ours, pillows = segscore.load("a.gif"), segscore.load(picture)
+    assert np.array_equal(ours, pillows) and ours.origin == pillows.origin
+    Path("a.gif").write_bytes(content[: -generator.integers(6, 12)])
+    with pytest.raises(segscore.InputError, match="damaged"):
+        segscore.load("a.gif")

@@ -340,7 +340,9 @@ def with_checksums(png):
     return png
 
 
-@pytest.mark.parametrize("name", ["a.nii", "a.nrrd", "a.seg.nrrd", "a.png", "a.bmp", "a.tif", "a.npy", "a.mgh"])
+@pytest.mark.parametrize(
+    "name", ["a.nii", "a.nrrd", "a.seg.nrrd", "a.png", "a.bmp", "a.gif", "a.tif", "a.npy", "a.mgh", "a.nii.gz"]
+)
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning", "ignore::SyntaxWarning")
 def test_spoilt_headers_are_scored_or_refused(name, request):
     small = PREDICTION[:6, :5, :4]

@@ -220,3 +220,10 @@ def test_help_does_not_import_numba_and_scoring_does_not_import_torch():
     subprocess.run([sys.executable, "-c", script, "score", "--help"], check=True, capture_output=True)
     script = "import sys, segscore; segscore.dice([[1]], [[1]]); assert not {'torch', 'matplotlib'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_names_that_look_like_patterns_stay_text_in_the_json():
+    names = {'95% "dose"': 1, "%s{a}": 2, "a,b\\": 3}
+    report = segscore.score_dataset([[[1, 2, 2, 0]]], [[[1, 2, 0, 0]]], labels=names, metrics="recall,fn")
+    values = [{"recall": 1.0, "fn": 0}, {"recall": 0.5, "fn": 1}, {"recall": None, "fn": 0}]
+    assert report.to_dict()["cases"]["0"]["labels"] == dict(zip(names, values, strict=True))

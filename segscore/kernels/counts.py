@@ -15,6 +15,7 @@ from segscore.parallel import THREADED_BYTES, Workers
 
 _BLOCK = LANES**2
 _ROW = 264  # of the dense table; 256 would crowd its rows into the same cache sets
+_WORTH_JOINING = 2**17  # bytes; to copy a larger array costs more than a call of its own
 _FEW_PAIRS = 64  # up to here, one vector pass per pair of values beats a histogram
 
 
@@ -30,24 +31,32 @@ class Overlaps(NamedTuple):
 
 
 def count_masks(references: Sequence[Mask], predictions: Sequence[Mask], workers: Workers) -> tuple[Overlaps, Ints]:
-    """Count pairs of aligned masks. Pair `n` has the rows from `offsets[n]` up to `offsets[n + 1]`.
-
-    Arrays skip the runs, of which noise has as many as voxels.
-    """
-    reference_voxels = [mask.content for mask in references if not isinstance(mask.content, Runs)]
-    predicted_voxels = [mask.content for mask in predictions if not isinstance(mask.content, Runs)]
-    if len(reference_voxels) == len(predicted_voxels) == len(references):
+    """Count pairs of aligned masks. Pair `n` has the rows from `offsets[n]` up to `offsets[n + 1]`."""
+    reference_voxels, predicted_voxels = _small_arrays(references), _small_arrays(predictions)
+    if len(reference_voxels) == len(predicted_voxels) == len(references) > 1:
         ends = offsets_of([voxels.size for voxels in reference_voxels])[1:]
         counted = count_voxels(_end_to_end(reference_voxels), _end_to_end(predicted_voxels), ends, workers)
         if counted is not None:
             return counted
-    parts = []
-    for reference, prediction in zip(references, predictions, strict=True):
-        parts.append(count_runs(*runs_of(reference, prediction, workers)))
-    offsets = offsets_of([part.voxels.size for part in parts])
+    parts = [_count_one(*masks, workers) for masks in zip(references, predictions, strict=True)]
     if len(parts) == 1:
-        return parts[0], offsets
+        return parts[0], np.array([0, parts[0].voxels.size])
+    offsets = offsets_of([part.voxels.size for part in parts])
     return Overlaps(*map(np.concatenate, zip(*parts, strict=True))), offsets
+
+
+def _small_arrays(masks: Sequence[Mask]) -> list[Array]:
+    contents = [mask.content for mask in masks]
+    return [voxels for voxels in contents if not isinstance(voxels, Runs) and voxels.nbytes <= _WORTH_JOINING]
+
+
+def _count_one(reference: Mask, prediction: Mask, workers: Workers) -> Overlaps:
+    """Arrays skip the runs, of which noise has as many as voxels."""
+    if not isinstance(reference.content, Runs) and not isinstance(prediction.content, Runs):
+        counted = count_voxels(reference.content, prediction.content, np.array([reference.content.size]), workers)
+        if counted is not None:
+            return counted[0]
+    return count_runs(*runs_of(reference, prediction, workers))
 
 
 def runs_of(reference: Mask, prediction: Mask, workers: Workers) -> list[Runs]:
@@ -119,8 +128,6 @@ def count_voxels(reference: Array, prediction: Array, ends: Ints, workers: Worke
 
 
 def _end_to_end(arrays: Sequence[Array]) -> Array:
-    if len(arrays) == 1:
-        return arrays[0]
     if len({array.dtype for array in arrays}) > 1:
         arrays = list(map(integer_labels, arrays))
     return np.concatenate(arrays)

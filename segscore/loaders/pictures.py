@@ -9,7 +9,7 @@ import numpy as np
 from PIL import BmpImagePlugin, GifImagePlugin, Image, JpegImagePlugin, PngImagePlugin
 
 from segscore.errors import DamagedError, InputError
-from segscore.loaders import bmp, png, tiff_tags
+from segscore.loaders import bmp, gif, png, tiff_tags
 from segscore.loaders.pixels import ORIENTATION_TAG, from_rgba, from_samples, upright
 from segscore.loaders.request import Request
 from segscore.loaders.streams import check_claim, decoding
@@ -38,6 +38,8 @@ def read(path: str, request: Request) -> Mask:
     if content.startswith(bmp.SIGNATURE) and (indexed := bmp.read_indexed(content)):
         return indexed
     picture = _open(content)
+    if picture.format == "GIF" and (frame := gif.read_whole_frame(picture, content)):
+        return frame
     if header and header.colour_type == png.GREY and header.depth in (2, 4):  # Pillow stretches these
         with decoding():
             samples = np.asarray(picture)

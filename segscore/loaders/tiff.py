@@ -30,6 +30,7 @@ _ALPHA = (1, 2)  # as kinds of extra sample
 _UNNAMED = "IQ"  # tifffile's letters for an axis that the file does not name
 _FURTHER_AXES = {"C": "channels", "S": "bands", "T": "time points"}
 _COMPRESSED_BYTES = 2**22
+_HEADER_BUFFER_BYTES = 2**16  # holds the tags of many compressed pages, so that reading them seldom leaves Python
 
 
 class _Image:
@@ -50,7 +51,7 @@ class _Image:
 
 
 def read(path: str, request: Request) -> Mask | Stack:
-    with open(path, "rb") as handle:
+    with open(path, "rb", _HEADER_BUFFER_BYTES) as handle:
         with decoding():
             image = _Image(tifffile.TiffFile(handle))
         page = image.page
@@ -186,6 +187,9 @@ def _blocks(image: _Image) -> Iterator[Array]:
     if len(image.pages) * image.page.size != math.prod(image.sizes):
         yield _whole(image)
         return
+    if _is_plain_deflate(image.page) and all(_has_strips_like(page, image.page) for page in image.pages):
+        yield from _inflated_strips(image.page, image.pages)
+        return
     for page in image.pages:
         yield from _page_blocks(page)
 
@@ -196,9 +200,6 @@ def _page_blocks(page: Any) -> Iterator[Array]:
     with decoding():
         if planes > 1 or depth > 1:
             yield page.asarray(maxworkers=1)
-            return
-        if _is_plain_deflate(keyframe) and all(page.databytecounts):
-            yield from _inflated_strips(page)
             return
         for segment, (_, _, top, left, _), (_, rows, columns, _) in page.segments(
             maxworkers=1, buffersize=_COMPRESSED_BYTES
@@ -216,19 +217,25 @@ def _page_blocks(page: Any) -> Iterator[Array]:
 
 def _is_plain_deflate(keyframe: Any) -> bool:
     is_plain = keyframe.predictor == keyframe.fillorder == 1 and keyframe.bitspersample == 8 * keyframe.dtype.itemsize
-    return bool(is_plain and keyframe.compression in _DEFLATE and not keyframe.is_tiled)
+    is_in_strips = not keyframe.is_tiled and keyframe.shaped[:2] == (1, 1)
+    return bool(is_plain and is_in_strips and keyframe.compression in _DEFLATE)
 
 
-def _inflated_strips(page: Any) -> Iterator[Array]:
+def _has_strips_like(page: Any, keyframe: Any) -> bool:
+    return all(page.databytecounts) and (page.keyframe is keyframe or page.keyframe.hash == keyframe.hash)
+
+
+def _inflated_strips(keyframe: Any, pages: Sequence[Any]) -> Iterator[Array]:
     """On masks, zlib-ng is over twice as fast as tifffile's decoder."""
-    keyframe, file = page.keyframe, page.parent.filehandle
-    height, width, samples = keyframe.shaped[2:]
-    dtype = keyframe.dtype.newbyteorder(page.parent.byteorder)
-    for strip, top in enumerate(range(0, height, keyframe.rowsperstrip)):
-        file.seek(page.dataoffsets[strip])
-        rows, inflater = min(keyframe.rowsperstrip, height - top), zlib_ng._ZlibDecompressor()
-        most = keyframe.rowsperstrip * width * samples * dtype.itemsize  # the last strip may be padded
-        content = inflater.decompress(file.read(page.databytecounts[strip]), most + 1)
-        if not inflater.eof:
-            raise DamagedError("it is damaged: a strip is cut short or too long")
-        yield np.frombuffer(content, dtype, rows * width * samples).reshape(rows, width, samples)
+    file, (height, width, samples) = keyframe.parent.filehandle, keyframe.shaped[2:]
+    dtype, strip_rows = keyframe.dtype.newbyteorder(keyframe.parent.byteorder), keyframe.rowsperstrip
+    most = strip_rows * width * samples * dtype.itemsize  # the last strip may be padded
+    with decoding():
+        for page in pages:
+            for strip, top in enumerate(range(0, height, strip_rows)):
+                file.seek(page.dataoffsets[strip])
+                inflater = zlib_ng._ZlibDecompressor()
+                content = inflater.decompress(file.read(page.databytecounts[strip]), most + 1)
+                if not inflater.eof:
+                    raise DamagedError("it is damaged: a strip is cut short or too long")
+                yield np.ndarray((min(strip_rows, height - top), width, samples), dtype, content)

@@ -91,7 +91,7 @@ def encode(buffers: Iterable[Array], to_labels: Callable[[Array], Ints] = intege
 def slabs(array: Array) -> Iterator[Array]:
     """The voxels in C order as flat pieces, copied only where they are not contiguous."""
     if array.size <= SLAB_ITEMS:
-        yield np.require(array, requirements=["C", "A"]).reshape(-1)
+        yield array.ravel() if array.flags.aligned else array.flatten()
         return
     step = SLAB_ITEMS // (array.size // len(array))
     for start in range(0, len(array), step or 1):

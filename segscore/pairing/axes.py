@@ -1,5 +1,6 @@
 """Turn what was loaded into pairs of masks, by what `--channels` says of a further axis."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -120,11 +121,11 @@ def refuse_channels(mask: Mask) -> None:
 
 
 def _is_one_hot(mask: Mask, axis: int) -> bool:
-    stored_shape = [mask.shape[one] for one in mask.order]
-    if isinstance(mask.content, np.ndarray):  # one line of voxels tells nearly every volume from channels
-        voxels = np.moveaxis(mask.content.reshape(stored_shape), mask.order.index(axis), 0)
-        if np.count_nonzero(voxels[:, 0, 0]) != 1:
-            return False
-    elif mask.runs.lengths[mask.runs.values != 0].sum() != mask.grid.size // mask.shape[axis]:
+    # One line of voxels tells nearly every volume from channels.
+    stride = math.prod(mask.shape[faster] for faster in mask.order[mask.order.index(axis) + 1 :])
+    line = np.arange(mask.shape[axis]) * stride
+    if np.count_nonzero(mask.content.at(line) if isinstance(mask.content, Runs) else mask.content[line]) != 1:
+        return False
+    if mask.runs.lengths[mask.runs.values != 0].sum() != mask.grid.size // mask.shape[axis]:
         return False
     return len(mask.values()) == 2 and bool((mask.binary().sum(axis) == 1).all())

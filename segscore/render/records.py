@@ -17,7 +17,7 @@ from segscore.table.scores import ABSENT, MISSED, SPURIOUS
 from segscore.table.stored import FORMAT, Record, table_record
 
 _PRESENCE = {"missed": MISSED, "spurious": SPURIOUS, "absent": ABSENT}
-_BLOCK_CASES = 256  # whose values are Python objects at a time
+_BLOCK_CASES = 32  # whose values are Python objects at a time
 
 
 def json_pieces(value: Any) -> Iterator[str]:
@@ -127,21 +127,25 @@ def _cases(summary: Summary) -> Iterator[tuple[str, Record]]:
         yield case, record
 
 
-def _labels_of_cases(summary: Summary) -> Iterator[Record]:
+def _labels_of_cases(summary: Summary) -> Iterator[orjson.Fragment]:
+    """Each case's values by label and metric. Filling a pattern with the numbers' text spares a dict per label."""
     table = summary.table
-    keys, names = np.array([str(key) for key in table.keys], object), table.settings["metrics"]
+    by_metric = b",".join(orjson.dumps(name) + b":%b" for name in table.settings["metrics"])
+    names = [orjson.dumps(str(key)).replace(b"%", b"%%") for key in table.keys]
+    patterns, width = np.array([b"%b:{%b}" % (name, by_metric) for name in names], object), len(table.metrics)
     for start in range(0, len(table.cases), _BLOCK_CASES):
         listed = table.listed[start : start + _BLOCK_CASES]
         rows, columns = np.nonzero(listed)
-        # Filling one metric at a time is twice as fast as making each dict from its row.
-        blank = dict.fromkeys(names)
-        scores = [blank.copy() for _ in range(rows.size)]
-        for name, column in zip(names, value_columns(table, rows + start, columns), strict=True):
-            for one, value in zip(scores, column.tolist(), strict=True):
-                one[name] = value
-        cells = zip(keys[columns].tolist(), scores, strict=True)
-        for count in listed.sum(axis=1).tolist():
-            yield dict(itertools.islice(cells, count))
+        numbers = [b""] * (rows.size * width)
+        if rows.size:
+            for place, column in enumerate(value_columns(table, rows + start, columns)):
+                numbers[place::width] = orjson.dumps(column, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",")
+        used = 0
+        for is_listed in listed:
+            own = patterns[is_listed].tolist()
+            filled = b",".join(own) % tuple(numbers[used : used + len(own) * width])
+            used += len(own) * width
+            yield orjson.Fragment(b"{%b}" % filled)
 
 
 def comparison_record(contest: Contest) -> Record:

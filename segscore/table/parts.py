@@ -96,10 +96,12 @@ class PerCase(NamedTuple):
 
 def merged_confusion(confusion: PerCase, cases: Ints | None = None) -> PerCase:
     """Each pair of classes once per case, in order. `cases` moves each record to another case."""
-    records = confusion.records
+    records, is_unmoved = confusion.records, cases is None
     cases = confusion.cases if cases is None else cases
     side = int(max(records["reference"].max(initial=0), records["prediction"].max(initial=0))) + 1
     cells = (cases * side + records["reference"]) * side + records["prediction"]
+    if is_unmoved and (cells[1:] > cells[:-1]).all():  # as arrays are counted
+        return confusion
     order = np.argsort(cells, kind="stable")
     firsts = np.flatnonzero(np.diff(cells[order], prepend=-1))
     merged = records[order[firsts]]
