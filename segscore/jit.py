@@ -38,7 +38,7 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
 
 def kernel(function: Function) -> Function:
     """Compile on the first call. Always call the result with the same argument types."""
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy")
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     with contextlib.suppress(RuntimeError):  # no folder for the cache is writable
         dispatcher._cache = _ForgivingCache(function)
     return cast(Function, dispatcher)
@@ -47,6 +47,11 @@ def kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """Make a function callable from the kernels of its file."""
     return cast(Function, register_jitable(error_model="numpy")(function))
+
+
+def inner_helper(function: Function) -> Function:
+    """A helper for an inner loop. It allocates nothing, so it need not count references to its arrays."""
+    return cast(Function, register_jitable(error_model="numpy", _nrt=False)(function))
 
 
 def kernel_per_type(function: Function) -> Callable[..., Function]:

@@ -10,18 +10,8 @@ from segscore.loaders.sources import mask_ending
 from segscore.options.globs import parse_glob
 from segscore.wording import comparable, listing, option
 
-_MASK_WORDS = (
-    "labeltrainids",
-    "labelids",
-    "seg",
-    "label",
-    "msk",
-    "mask",
-    "gt",
-    "truth",
-    "manual",
-    "pred",
-)  # likeliest first
+# In the names of masks, the likeliest first.
+_MASK_WORDS = ("labeltrainids", "labelids", "seg", "label", "msk", "mask", "gt", "truth", "manual", "pred")
 _MOST_TRIED = 12  # globs
 
 
@@ -44,9 +34,9 @@ def some_are_missing(missing: Sequence[str], unused: Sequence[str], place: str, 
     message = f"{place} has no prediction for {listing(missing, 20)}."
     if unused:
         message += f" Not paired there: {listing(unused, 5)}."
-    first = (
-        f"{globs}, which pairs them all" if globs else "`--cases` with a list if only some cases were to be predicted"
-    )
+    first = "`--cases` with a list if only some cases were to be predicted"
+    if globs:
+        first = f"{globs}, which pairs them all"
     return f"{message} Give {first}; or `--missing skip` to leave them out, or `--missing miss` to score them as empty"
 
 
@@ -81,20 +71,26 @@ def _own_globs(files: Sequence[File]) -> Iterator[str]:
 
 
 def _globs_around(case: str, files: Sequence[File]) -> list[str]:
+    if not case:
+        return []
     whole_case = re.compile(rf"(?<!\d){re.escape(case)}(?!\d)", re.IGNORECASE)
     globs = set()
-    for file in files if case else ():
+    for file in files:
         if whole_case.search(file.name):
             parts = [*file.name.split("/")[:-1], _file_name(file)]
             last = max(place for place, part in enumerate(parts) if whole_case.search(part) or place == 0)
             globs.add("/".join([whole_case.sub("{case}", parts[last], 1), *parts[last + 1 :]]))
-    likelihood = {
-        glob: next((place for place, word in enumerate(_MASK_WORDS) if word in glob.lower()), 99) for glob in globs
-    }
-    ordered = sorted(globs, key=lambda glob: (likelihood[glob], len(glob), glob))
-    if len(ordered) > 1 and likelihood[ordered[0]] == 99:  # nothing tells the mask from the scan
+    ordered = sorted(globs, key=lambda glob: (_unlikelihood(glob), len(glob), glob))
+    if len(ordered) > 1 and _unlikelihood(ordered[0]) == len(_MASK_WORDS):  # nothing tells the mask from the scan
         return []
     return ordered[:_MOST_TRIED]
+
+
+def _unlikelihood(glob: str) -> int:
+    for place, word in enumerate(_MASK_WORDS):
+        if word in glob.lower():
+            return place
+    return len(_MASK_WORDS)
 
 
 def _cases_under(text: str, files: Sequence[File]) -> set[str]:

@@ -37,13 +37,14 @@ class Case(NamedTuple):
                 return Structures({name: change(path) for name, path in source.items()})
             return change(os.fspath(source)) if is_path(source) else source
 
+        scan = self.scan
+        if isinstance(scan, str):
+            scan = scan and change(scan)
+        else:
+            scan = tuple(series._replace(paths=tuple(map(change, series.paths))) for series in scan)
+        predictions = tuple(map(changed, self.predictions))
         return self._replace(
-            reference=changed(self.reference),
-            predictions=tuple(map(changed, self.predictions)),
-            valid=changed(self.valid),
-            scan=change(self.scan)
-            if isinstance(self.scan, str)
-            else tuple(one._replace(paths=tuple(map(change, one.paths))) for one in self.scan),
+            reference=changed(self.reference), predictions=predictions, valid=changed(self.valid), scan=scan
         )
 
     @property

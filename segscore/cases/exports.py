@@ -23,9 +23,10 @@ def match_exports(references: Side, other: Side, by_name: dict[str, str], *, cho
         by_frame = {}
 
     def agreeing(partners: dict[str, str]) -> int:
-        return sum(
-            not ours.get(one, Identity()).contradicts(theirs.get(two, Identity())) for one, two in partners.items()
-        )
+        count = 0
+        for reference, partner in partners.items():
+            count += not ours.get(reference, Identity()).contradicts(theirs.get(partner, Identity()))
+        return count
 
     return max(by_name, by_subfolder, by_frame, key=agreeing)
 
@@ -42,6 +43,9 @@ def _by_subfolder(names: Mapping[str, object]) -> dict[str, str]:
 
 def _by_frame(identities: Mapping[str, Identity]) -> dict[str, str]:
     uses = Counter(frame for identity in identities.values() for frame in identity.frames)
-    return {
-        frame: name for name, identity in identities.items() for frame in sorted(identity.frames) if uses[frame] == 1
-    }
+    names = {}
+    for name, identity in identities.items():
+        for frame in sorted(identity.frames):
+            if uses[frame] == 1:
+                names[frame] = name
+    return names

@@ -130,20 +130,21 @@ def _references(references: Any, model: Any, finding: Finding, reading: Reading)
 def _model(
     side: Side, listed: Mapping[str, ListedCase], references: Any, source: Any, finding: Finding, reading: Reading
 ) -> _Model:
-    names, unused, globs = list(listed or side.sources), [], ""
+    names = list(listed or side.sources)
+    model, unused, globs = _Model({}, {}, []), [], ""
     if finding.cases and finding.cases[0].prediction is not None:
-        paths = {name: path_inside(source, listed[name].prediction or "", name) for name in names}
-        model, place = _Model({name: path for name, path in paths.items() if path}, {}, []), os.fspath(source)
+        for name in names:
+            path = path_inside(source, listed[name].prediction or "", name)
+            if path:
+                model.predictions[name] = path
+        place = os.fspath(source)
     else:
         own = _side(source, references, "prediction", finding, reading.prediction_map)
         partners = _partners(side, own, chosen=bool(finding.reference_glob or finding.prediction_glob))
-        metadata = {name: own.metadata[partner] for name, partner in partners.items() if partner in own.metadata}
-        model, place = (
-            _Model({name: own.sources[partners[name]] for name in names if name in partners}, metadata, []),
-            own.place,
-        )
+        model.predictions.update({name: own.sources[partners[name]] for name in names if name in partners})
+        model.metadata.update({name: own.metadata[other] for name, other in partners.items() if other in own.metadata})
         used = set(partners.values())
-        unused = [name for name in own.sources if name not in used]
+        place, unused = own.place, [name for name in own.sources if name not in used]
         if len(model.predictions) < len(names) and finding.missing == "error":
             globs = advice.pairing_globs(side.files, own.files, leaving_none=True)
 
@@ -168,9 +169,8 @@ def _partners(references: Side, other: Side, *, chosen: bool) -> dict[str, str]:
     is_by_position = references.is_by_position and other.is_by_position
     is_lone = (references.is_lone or other.is_lone) and len(references.sources) == len(other.sources) == 1
     if not is_by_position and not (is_lone and references.is_lone == other.is_lone):
-        partners = match_exports(
-            references, other, match_names(references.sources, other.sources, chosen=chosen), chosen=chosen
-        )
+        by_name = match_names(references.sources, other.sources, chosen=chosen)
+        partners = match_exports(references, other, by_name, chosen=chosen)
         if not partners:
             globs = advice.pairing_globs(references.files, other.files)
             raise InputError(advice.nothing_pairs(list(references.sources), list(other.sources), other.place, globs))
@@ -201,9 +201,10 @@ def _valid_regions(references: Side, names: Sequence[str], valid: Any) -> dict[s
         return {}
     if not is_collection(valid):
         return dict.fromkeys(names, valid)
-    side = (
-        folder_side(valid, None, "valid") if is_path(valid) else given_side(valid, "the valid regions", None, "valid")
-    )
+    if is_path(valid):
+        side = folder_side(valid, None, "valid")
+    else:
+        side = given_side(valid, "the valid regions", None, "valid")
     partners = _partners(references, side, chosen=True)
     lacking = [name for name in names if name not in partners]
     if lacking:
@@ -220,9 +221,10 @@ def _shared_structures(case: str, reference: Structures, files: Structures, read
         files = Structures({name: files[partner] for name, partner in match_names(reference, files).items()} or files)
         keys = {name: _key_after(name, reading.prediction_map) for name in files}
     predicted = set(keys.values())
-    missing = [
-        f"{case}/{name}" for key, name in wanted.items() if key not in predicted and reading.labels.may_score(key)
-    ]
+    missing = []
+    for key, name in wanted.items():
+        if key not in predicted and reading.labels.may_score(key):
+            missing.append(f"{case}/{name}")
     unused = [name for name, key in keys.items() if key not in wanted and key != "0"]
     if missing and reading.missing == "error":
         raise InputError(

@@ -19,7 +19,8 @@ def match_names(references: Iterable[str], predictions: Iterable[str], *, chosen
     Equal relative paths pair. If none do, the paths or else the file names pair without a constant prefix or suffix.
     Where a glob has `chosen` one file in each subfolder, the subfolders pair.
     """
-    left, right = ({comparable(name): name for name in names} for names in (references, predictions))
+    left = {comparable(name): name for name in references}
+    right = {comparable(name): name for name in predictions}
     equal = {name: right[key] for key, name in left.items() if key in right}
     if equal or not left or not right:
         return equal
@@ -76,9 +77,7 @@ def _without_affixes(left: Names, right: Names) -> dict[str, str]:
     """The most pairs that any two affixes give, unless others give as many and disagree."""
     best: dict[str, str] = {}
     is_ambiguous = False
-    for (left_affix, left_stems), (right_affix, right_stems) in itertools.product(
-        _stripped(left), list(_stripped(right))
-    ):
+    for (left_affix, left_stems), (right_affix, right_stems) in itertools.product(_stripped(left), _stripped(right)):
         shared = left_stems.keys() & right_stems.keys()
         if not shared or len(shared) < len(best) or _tell_cases_apart(left_affix, right_affix, left_stems, right_stems):
             continue

@@ -33,11 +33,8 @@ def find_scans(folder: Path, cases: Sequence[str]) -> dict[str, str | Series]:
 
 def with_scans(cases: list[Case], images: Path | None, root: str = "") -> list[Case]:
     """Give each case of DICOM masks the series that it may be drawn on: those in `images`, else those beside it."""
-    headers = [
-        [read_header(os.fspath(one)) for one in (case.reference, *case.predictions) if may_be_dicom(one)]
-        for case in cases
-    ]
-    if not any(map(any, headers)):
+    headers = list(map(_dicom_headers, cases))
+    if not any(headers):
         return cases
     given = find_series(images) if images else []
     by_name = {} if given or not images else _volumes(images, cases)
@@ -52,18 +49,21 @@ def with_scans(cases: list[Case], images: Path | None, root: str = "") -> list[C
         return fitting or candidates[:2]  # enough to use a lone one, or to say why none will do
 
     found = []
-    for case, own in zip(cases, headers, strict=True):
-        masks = [header for header in own if header]
-        found.append(case._replace(scan=by_name.get(case.name) or tuple(series_for(masks))) if masks else case)
+    for case, masks in zip(cases, headers, strict=True):
+        if masks:
+            case = case._replace(scan=by_name.get(case.name) or tuple(series_for(masks)))
+        found.append(case)
     return found
+
+
+def _dicom_headers(case: Case) -> list[Header]:
+    paths = filter(may_be_dicom, (case.reference, *case.predictions))
+    return list(filter(None, map(read_header, map(os.fspath, paths))))
 
 
 def _volumes(images: Path, cases: Sequence[Case]) -> dict[str, str]:
     try:
-        return {
-            case: scan
-            for case, scan in find_scans(images, [case.name for case in cases]).items()
-            if isinstance(scan, str)
-        }
+        scans = find_scans(images, [case.name for case in cases])
     except InputError:  # the masks may not need one
         return {}
+    return {case: scan for case, scan in scans.items() if isinstance(scan, str)}

@@ -63,13 +63,16 @@ def measure(padded: Padded, objects: int) -> tuple[Floats, Floats]:
 
 @kernel
 def _add_moments(ends: Ints, numbers: Ints, plane: int, width: int, moments: Floats) -> None:
+    z = y = line_start = 0
     for run in range(1, ends.size):
         if numbers[run]:
             start, length, row = ends[run - 1], ends[run] - ends[run - 1], numbers[run] - 1
+            if start >= line_start + width:  # dividing is slow, so only once per line
+                z, y, line_start = start // plane, start % plane // width, start - start % width
             moments[row, 0] += length
-            moments[row, 1] += length * (start // plane)
-            moments[row, 2] += length * (start % plane // width)
-            moments[row, 3] += length * (start % width + (length - 1) / 2)
+            moments[row, 1] += length * z
+            moments[row, 2] += length * y
+            moments[row, 3] += length * (start - line_start + (length - 1) / 2)
 
 
 def dilate(padded: Padded, times: int) -> Padded:

@@ -17,12 +17,12 @@ envelope of parabolas (Felzenszwalb and Huttenlocher, 2012). So a far point cost
 
 import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from segscore.arrays import Floats, Ints, Points
-from segscore.jit import helper, kernel
+from segscore.jit import helper, inner_helper, kernel
 from segscore.kernels.surfaces import Surface
 from segscore.lanes import FLOAT_LANES, window_minimum
 from segscore.parallel import Workers
@@ -36,6 +36,50 @@ _SCAN_OVERHEAD = 60
 _SOLVE_COST = 18  # per position
 
 
+Steps = tuple[float, float, float]  # along z, y and x
+
+
+class _Columns(NamedTuple):
+    """The targets' box, seen from above. Its x and y count from its corner, and a column is at y * stride + x."""
+
+    y_low: int
+    x_low: int
+    lines: int
+    width: int
+    stride: int
+    behind: Points  # the plane of each column's last target that the sweep has reached
+    ahead: Points  # and of its next
+    following: Points  # for each target, the plane of the next in its column
+    spans: Ints  # each line's first and last column with any target
+
+
+class _Squares(NamedTuple):
+    """The squared distance from a point to a column's nearest target is the sum of an entry from each of these."""
+
+    z: Floats  # by column
+    y: Floats  # at the column's y, less the point's, plus y_middle
+    x: Floats
+    y_middle: int
+    x_middle: int
+
+
+class _Lines(NamedTuple):
+    """What is known of each line of columns in this plane."""
+
+    plane: Floats  # that its z squares and its budget are for
+    budget: Floats  # what scans of it may still cost; negative once it is solved
+    solved: Floats  # by line and place
+    envelope: Floats  # room to solve one in
+    recent: Floats  # at place + 1: the distance of the last point there, less its y
+
+
+class _Window(NamedTuple):
+    top: int
+    bottom: int
+    first: int
+    last: int
+
+
 def nearest_distances(
     first: Surface, second: Surface, spacing: tuple[float, ...], workers: Workers
 ) -> tuple[Floats, Floats]:
@@ -43,11 +87,11 @@ def nearest_distances(
     steps = (spacing[0], spacing[-2], spacing[-1])
     forward, backward = np.zeros(len(first.points)), np.zeros(len(second.points))
     workers = workers.for_work(forward.size + backward.size, _THREADED_POINTS)
-    searches = [
-        functools.partial(_search_labels, *source[:2], *target[:2], part.start, part.stop, *steps, found)
-        for source, target, found in ((first, second, forward), (second, first, backward))
-        for part in workers.split(found.size)
-    ]
+    searches = []
+    for source, target, found in ((first, second, forward), (second, first, backward)):
+        surfaces = source.offsets, source.points, target.offsets, target.points
+        for part in workers.split(found.size):
+            searches.append(functools.partial(_search_labels, *surfaces, part.start, part.stop, steps, found))
     workers.map(lambda search: search(), searches)
     return forward, backward
 
@@ -55,7 +99,8 @@ def nearest_distances(
 def distances_to(source: Surface, target: Surface, spacing: tuple[float, ...]) -> Floats:
     """One direction of `nearest_distances`."""
     found = np.zeros(len(source.points))
-    _search_labels(*source[:2], *target[:2], 0, found.size, spacing[0], spacing[-2], spacing[-1], found)
+    steps = (spacing[0], spacing[-2], spacing[-1])
+    _search_labels(source.offsets, source.points, target.offsets, target.points, 0, found.size, steps, found)
     return found
 
 
@@ -67,19 +112,20 @@ def _search_labels(
     targets: Points,
     start: int,
     stop: int,
-    z_step: float,
-    y_step: float,
-    x_step: float,
+    steps: Steps,
     found: Floats,
 ) -> None:
+    """Fill `found` for the points from `start` up to `stop`."""
     for label in range(offsets.size - 1):
         first, last = max(start, offsets[label]), min(stop, offsets[label + 1])
         label_targets = targets[target_offsets[label] : target_offsets[label + 1]]
         if first < last and len(label_targets):
-            _search(points[first:last], label_targets, z_step, y_step, x_step, found[first:last])
+            columns = _columns(label_targets)
+            squares, lines, leftmost = _tables(points[first:last], columns, steps)
+            _sweep(points[first:last], label_targets, columns, squares, lines, leftmost, steps, found[first:last])
 
 
-@helper
+@inner_helper
 def _box(points: Points) -> tuple[int, int, int, int]:
     """The lowest y and x, and the extent along each."""
     y_low = y_high = points[0, 1]
@@ -107,9 +153,10 @@ def _squares(size: int, middle: int, step: float) -> Floats:
 
 
 @helper
-def _columns(targets: Points, y_low: int, x_low: int, lines: int, stride: int) -> tuple[Points, Points, Points, Ints]:
-    """The planes behind and ahead in each column before the sweep, the plane that follows each target in
-    its column, and each line's first and last column."""
+def _columns(targets: Points) -> _Columns:
+    """As they are before the sweep."""
+    y_low, x_low, lines, width = _box(targets)
+    stride = width + FLOAT_LANES  # scans read whole vectors
     behind, ahead = np.empty(lines * stride, np.int32), np.empty(lines * stride, np.int32)
     for index in range(behind.size):
         behind[index], ahead[index] = -_NO_PLANE, _NO_PLANE
@@ -126,153 +173,174 @@ def _columns(targets: Points, y_low: int, x_low: int, lines: int, stride: int) -
         while last >= first and ahead[line * stride + last] == _NO_PLANE:
             last -= 1
         spans[line, 0], spans[line, 1] = first, last
-    return behind, ahead, following, spans
+    return _Columns(y_low, x_low, lines, width, stride, behind, ahead, following, spans)
 
 
 @helper
-def _search(points: Points, targets: Points, z_step: float, y_step: float, x_step: float, found: Floats) -> None:
-    # From here on, x and y count from the targets' corner, and `place` from the leftmost point.
-    y_low, x_low, lines, width = _box(targets)
-    own_y_low, place_low, own_lines, places = _box(points)
-    stride = width + FLOAT_LANES  # scans read whole vectors
-    behind, ahead, following, spans = _columns(targets, y_low, x_low, lines, stride)
+def _tables(points: Points, columns: _Columns, steps: Steps) -> tuple[_Squares, _Lines, int]:
+    """Also gives the x of the leftmost point, from which a point's `place` counts."""
+    y_low, x_low, height, places = _box(points)
+    y_middle, x_middle = y_low - columns.y_low + height - 1, x_low - columns.x_low + places - 1
+    squares = _Squares(
+        _filled(columns.lines * columns.stride, _FAR),
+        _squares(columns.lines + height, y_middle, steps[1]),
+        _squares(columns.stride + places, x_middle, steps[2]),
+        y_middle,
+        x_middle,
+    )
+    solved, envelope = np.empty((columns.lines, places)), np.empty((3, columns.width + 1))
+    lines = _Lines(_filled(columns.lines, -1.0), np.empty(columns.lines), solved, envelope, np.empty(places + 2))
+    return squares, lines, x_low
 
-    # The squared distance to a column's nearest target is the sum of an entry from each of these.
-    y_middle, x_middle = own_y_low - y_low + own_lines - 1, place_low - x_low + places - 1
-    z_squares = _filled(lines * stride, _FAR)
-    y_squares, x_squares = _squares(lines + own_lines, y_middle, y_step), _squares(stride + places, x_middle, x_step)
 
-    line_plane = _filled(lines, -1.0)  # the plane that a line's z_squares and budget are for
-    budget = np.empty(lines)  # what scans of a line may still cost; negative once it is solved
-    solved, envelope = np.empty((lines, places)), np.empty((3, width + 1))
-    recent = np.empty(places + 2)  # the distance of this plane's last point at each place, less its y
-    least_step, per_y, per_x = min(z_step, y_step, x_step), 1 / y_step, 1 / x_step
-    across, along = np.uint64(stride * (y_step == least_step)), np.uint64(x_step == least_step)
-    plane, passed, fresh_top, fresh_bottom = -1, _ZERO, 0, 0  # the fresh lines are known to be for this plane
-
+@inner_helper
+def _sweep(
+    points: Points,
+    targets: Points,
+    columns: _Columns,
+    squares: _Squares,
+    lines: _Lines,
+    leftmost: int,
+    steps: Steps,
+    found: Floats,
+) -> None:
+    recent = lines.recent
+    plane, passed, fresh = -1, _ZERO, (0, 0)
     for point in range(np.uint64(len(points))):
         if points[point, 0] != plane:
-            plane, fresh_top, fresh_bottom = points[point, 0], 0, 0
-            passed = _pass_targets(targets, following, passed, plane, y_low, x_low, stride, behind, ahead)
+            plane, fresh = points[point, 0], (0, 0)
+            passed = _pass_targets(targets, passed, plane, columns)
             for index in range(recent.size):
                 recent[index] = _FAR
-        y, x, place = points[point, 1] - y_low, points[point, 2] - x_low, np.uint64(points[point, 2] - place_low)
-        here = place + _ONE
+        y, x, place = points[point, 1] - columns.y_low, points[point, 2] - columns.x_low, points[point, 2] - leftmost
 
-        # Most points of a good prediction are on a target, or one smallest step from one.
-        gap = _NO_PLANE
-        if 0 <= y < lines and 0 <= x < width:
-            column = np.uint64(y * stride + x)
-            if behind[column] == plane:
-                recent[here] = -y * y_step
-                continue
-            gap = min(plane - behind[column], ahead[column] - plane)
-            is_adjacent = (gap == 1) & (z_step == least_step)
-            if 0 < y < lines - 1 and x > 0:
-                beside = max(behind[column - across], behind[column + across])
-                is_adjacent |= max(beside, max(behind[column - along], behind[column + along])) == plane
-            if is_adjacent:
-                found[point], recent[here] = least_step, least_step - y * y_step
-                continue
-
-        # The distance is at most a neighbour's plus the way to it, and at most that along the point's own column.
-        bound = min(recent[here], min(recent[place], recent[here + _ONE]) + x_step) + y * y_step
-        bound = min(bound, gap * z_step if gap < _NO_PLANE // 2 else _FAR**0.5) * 1.000001  # a margin for rounding
-        top, bottom = _within_reach(y, bound * per_y, lines)
-        first, last = _within_reach(x, bound * per_x, width)
-
-        stale = fresh_bottom if fresh_top <= top <= fresh_bottom else top
-        fresh_top, fresh_bottom = fresh_top if stale > top else top, max(stale, bottom)
-        for line in range(np.uint64(stale), np.uint64(bottom)):
-            if line_plane[line] != plane:
-                begin, length = np.int64(line) * stride + spans[line, 0], spans[line, 1] + 1 - spans[line, 0]
-                line_plane[line], budget[line] = plane, _SOLVE_COST * (length + places) + 4 * _SCAN_OVERHEAD
-                _fill_z_squares(z_squares, behind, ahead, np.uint64(begin), np.uint64(length), plane, z_step)
-
-        if (bottom - top) * (last - first) <= _SMALL_WINDOW:
-            window = top * stride + first, stride, bottom - top, last - first
-            best = window_minimum(z_squares, window, y_squares, top - y + y_middle, x_squares, first - x + x_middle)
-        else:
-            squares = z_squares, y_squares, x_squares, stride, y_middle - y, x_middle - x
-            where = y, x, np.int64(place), top, bottom
-            best = _search_by_lines(bound**2, where, squares, x_step, spans, budget, solved, envelope)
-        found[point] = math.sqrt(best)
-        recent[here] = found[point] - y * y_step
+        distance, is_exact = _look_around(columns, plane, y, x, steps)
+        if not is_exact:
+            bound = min(distance, _by_neighbours(recent, np.uint64(place), y, steps)) * 1.000001  # for rounding
+            window = _window(columns, y, x, bound, steps)
+            fresh = _refresh_lines(columns, squares, lines, window, fresh, plane, steps[0])
+            if (window.bottom - window.top) * (window.last - window.first) <= _SMALL_WINDOW:
+                distance = math.sqrt(_scan(squares, columns.stride, window, y, x))
+            else:
+                distance = math.sqrt(_search_by_lines(columns, squares, lines, window, y, x, place, bound, steps[2]))
+        found[point] = distance
+        recent[np.uint64(place + 1)] = distance - y * steps[1]
 
 
-@helper
-def _pass_targets(
-    targets: Points,
-    following: Points,
-    passed: Any,
-    plane: int,
-    y_low: int,
-    x_low: int,
-    stride: int,
-    behind: Points,
-    ahead: Points,
-) -> Any:
+@inner_helper
+def _pass_targets(targets: Points, passed: Any, plane: int, columns: _Columns) -> Any:
     """Move the sweep on to a plane. Gives how many targets now lie on it or behind it."""
     while passed < np.uint64(len(targets)) and targets[passed, 0] <= plane:
-        column = np.uint64((targets[passed, 1] - y_low) * stride + targets[passed, 2] - x_low)
-        behind[column], ahead[column] = targets[passed, 0], following[passed]
+        column = np.uint64((targets[passed, 1] - columns.y_low) * columns.stride + targets[passed, 2] - columns.x_low)
+        columns.behind[column], columns.ahead[column] = targets[passed, 0], columns.following[passed]
         passed += _ONE
     return passed
 
 
-@helper
-def _within_reach(middle: int, reach: float, length: int) -> tuple[int, int]:
-    steps = int(min(reach, _NO_PLANE))
-    return max(middle - steps, 0), min(middle + steps + 1, length)
+@inner_helper
+def _look_around(columns: _Columns, plane: int, y: int, x: int, steps: Steps) -> tuple[float, bool]:
+    """Most points of a good prediction are on a target, or one smallest step from one, and that is exact.
+
+    For the others, this gives the distance along their own column.
+    """
+    if not (0 <= y < columns.lines and 0 <= x < columns.width):
+        return _FAR**0.5, False
+    behind, column = columns.behind, np.uint64(y * columns.stride + x)
+    if behind[column] == plane:
+        return 0.0, True
+    least_step, gap = min(steps[0], steps[1], steps[2]), min(plane - behind[column], columns.ahead[column] - plane)
+    is_adjacent = (gap == 1) & (steps[0] == least_step)
+    if 0 < y < columns.lines - 1 and x > 0:
+        across = np.uint64(columns.stride) if steps[1] == least_step else _ZERO
+        along = _ONE if steps[2] == least_step else _ZERO
+        beside = max(behind[column - across], behind[column + across])
+        is_adjacent |= max(beside, max(behind[column - along], behind[column + along])) == plane
+    if is_adjacent:
+        return least_step, True
+    return gap * steps[0] if gap < _NO_PLANE // 2 else _FAR**0.5, False
 
 
-@helper
-def _fill_z_squares(
-    z_squares: Floats, behind: Points, ahead: Points, begin: Any, length: Any, plane: int, z_step: float
-) -> None:
-    """For the columns of one line, the squared distance from the plane to their nearest target."""
-    for column in range(begin, begin + length):
-        planes = np.int32(min(np.int32(plane - behind[column]), np.int32(ahead[column] - plane)))
-        z_squares[column] = (planes * z_step) ** 2 if planes < _NO_PLANE // 2 else _FAR
+@inner_helper
+def _by_neighbours(recent: Floats, place: Any, y: int, steps: Steps) -> float:
+    """A distance is at most a neighbour's plus the way to it."""
+    beside = min(recent[place], recent[place + _ONE + _ONE]) + steps[2]
+    return float(min(recent[place + _ONE], beside) + y * steps[1])
 
 
-@helper
+@inner_helper
+def _window(columns: _Columns, y: int, x: int, bound: float, steps: Steps) -> _Window:
+    down, right = int(min(bound * (1 / steps[1]), _NO_PLANE)), int(min(bound * (1 / steps[2]), _NO_PLANE))
+    return _Window(
+        max(y - down, 0), min(y + down + 1, columns.lines), max(x - right, 0), min(x + right + 1, columns.width)
+    )
+
+
+@inner_helper
+def _refresh_lines(
+    columns: _Columns,
+    squares: _Squares,
+    lines: _Lines,
+    window: _Window,
+    fresh: tuple[int, int],
+    plane: int,
+    z_step: float,
+) -> tuple[int, int]:
+    """Make the window's z squares those of this plane. `fresh` is a range of lines known to be; gives the new one."""
+    stale = fresh[1] if fresh[0] <= window.top <= fresh[1] else window.top
+    for line in range(np.uint64(stale), np.uint64(window.bottom)):
+        if lines.plane[line] != plane:
+            begin = np.int64(line) * columns.stride + columns.spans[line, 0]
+            length = columns.spans[line, 1] + 1 - columns.spans[line, 0]
+            lines.plane[line] = plane
+            lines.budget[line] = _SOLVE_COST * (length + lines.solved.shape[1]) + 4 * _SCAN_OVERHEAD
+            for column in range(np.uint64(begin), np.uint64(begin) + np.uint64(length)):
+                gap = np.int32(min(np.int32(plane - columns.behind[column]), np.int32(columns.ahead[column] - plane)))
+                squares.z[column] = (gap * z_step) ** 2 if gap < _NO_PLANE // 2 else _FAR
+    return fresh[0] if stale > window.top else window.top, max(stale, window.bottom)
+
+
+@inner_helper
+def _scan(squares: _Squares, stride: int, window: _Window, y: int, x: int) -> Any:
+    """The least squared distance to any column of a window."""
+    block = window.top * stride + window.first, stride, window.bottom - window.top, window.last - window.first
+    first_row, first_column = window.top - y + squares.y_middle, window.first - x + squares.x_middle
+    return window_minimum(squares.z, block, squares.y, first_row, squares.x, first_column)
+
+
+@inner_helper
 def _search_by_lines(
-    best: float,
-    where: tuple[int, int, Any, int, int],
-    squares: tuple[Floats, Floats, Floats, int, int, int],
+    columns: _Columns,
+    squares: _Squares,
+    lines: _Lines,
+    window: _Window,
+    y: int,
+    x: int,
+    place: int,
+    bound: float,
     x_step: float,
-    spans: Ints,
-    budget: Floats,
-    solved: Floats,
-    envelope: Floats,
 ) -> float:
     """Go outwards from the point's line, up and then down, while a line could still hold something nearer."""
-    y, x, place, top, bottom = where
-    z_squares, y_squares, x_squares, stride, y_shift, x_shift = squares
+    best, stride, spans = bound**2, columns.stride, columns.spans
     for direction in range(-1, 2, 2):
-        row = min(max(y, top), bottom - 1) + (direction > 0)
-        while top <= row < bottom and y_squares[np.uint64(row + y_shift)] < best:
-            line, y_square = np.uint64(row), y_squares[np.uint64(row + y_shift)]
-            if budget[line] < 0:
-                best = min(best, y_square + solved[line, np.uint64(place)])
+        row = min(max(y, window.top), window.bottom - 1) + (direction > 0)
+        while window.top <= row < window.bottom and squares.y[np.uint64(row - y + squares.y_middle)] < best:
+            line, y_square = np.uint64(row), squares.y[np.uint64(row - y + squares.y_middle)]
+            if lines.budget[line] < 0:
+                best = min(best, y_square + lines.solved[line, np.uint64(place)])
             else:
                 reach = int(min(math.sqrt(best - y_square) / x_step, _NO_PLANE)) + 1
                 first = max(spans[line, 0], x - reach)
-                columns = max(min(spans[line, 1], x + reach) + 1 - first, 0)
-                window = row * stride + first, stride, 1, columns
-                best = min(
-                    best, window_minimum(z_squares, window, y_squares, row + y_shift, x_squares, first + x_shift)
-                )
-                budget[line] -= columns + _SCAN_OVERHEAD
-                if budget[line] < 0:
-                    heights = z_squares[row * stride : row * stride + spans[line, 1] + 1]
-                    _solve_line(heights, spans[line, 0], x_step, x - place, envelope, solved[row])
+                last = max(min(spans[line, 1], x + reach) + 1, first)
+                best = min(best, _scan(squares, stride, _Window(row, row + 1, first, last), y, x))
+                lines.budget[line] -= last - first + _SCAN_OVERHEAD
+                if lines.budget[line] < 0:
+                    heights = squares.z[row * stride : row * stride + spans[line, 1] + 1]
+                    _solve_line(heights, spans[line, 0], x_step, x - place, lines.envelope, lines.solved[row])
             row += direction
     return best
 
 
-@helper
+@inner_helper
 def _solve_line(z_squares: Floats, first: int, x_step: float, first_x: int, envelope: Floats, solved: Floats) -> None:
     """Fill `solved` with the squared distance to one line's targets, from `first_x` on."""
     centres, heights, begins = envelope[0], envelope[1], envelope[2]

@@ -18,7 +18,7 @@ def totals(offsets: Ints, distances: Floats, kinds: Bytes, areas: Floats, tolera
             distance, weight = distances[point], areas[kinds[point]]
             area += weight
             moment += weight * distance
-            within += weight * (distance <= tolerances[label])
+            within += weight if distance <= tolerances[label] else 0.0
             largest = max(largest, distance)
         found[0, label], found[1, label], found[2, label], found[3, label] = area, moment, within, largest
     return found

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from segscore.arrays import Array, Bytes, Ints, Points
-from segscore.jit import helper, kernel
+from segscore.jit import inner_helper, kernel
 from segscore.lanes import bit_count, lowest_bit
 from segscore.masks.padding import Padded
 
@@ -66,7 +66,7 @@ def _sort_strips(ends: Ints, codes: Ints, plane: int, width: int, cursors: Ints,
             cursors[codes[run] - 1] += 1
 
 
-@helper
+@inner_helper
 def _paint(strips: Points, strip: int, stop: int, z: int, plane: Array, box: Ints) -> int:
     """Wipe a plane's `box` of lines and words, paint the strips of plane `z`, and note their box."""
     for line in range(box[0], box[1]):
@@ -115,7 +115,7 @@ def _trace(
         offsets[label + 1] = count
 
 
-@helper
+@inner_helper
 def _trace_plane(
     planes: tuple[Array, Array, Array],
     box: Ints,
@@ -154,12 +154,12 @@ def _trace_plane(
     return count
 
 
-@helper
+@inner_helper
 def _earlier(word: Word, word_before: Word) -> Word:
     return word << _ONE | word_before >> _TOP
 
 
-@helper
+@inner_helper
 def _corners(first: Word, second: Word, third: Word, fourth: Word, bit: Word) -> Word:
     """Two neighbouring bits of each of a cell's four rows."""
     near = (first >> bit & _THREE) | (second >> bit & _THREE) << np.uint64(2)

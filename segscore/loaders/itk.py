@@ -37,12 +37,8 @@ def read(path: str, request: Request) -> Mask | Stack:
     axes = axes_in(reader, reader.GetNumberOfComponents())
 
     data_file = fields["ElementDataFile"]
-    if (
-        data_file.startswith("LIST")
-        or "%" in data_file
-        or "HeaderSize" in fields
-        or not _is_true(fields.get("BinaryData"))
-    ):
+    is_in_parts = data_file.startswith("LIST") or "%" in data_file
+    if is_in_parts or "HeaderSize" in fields or not _is_true(fields.get("BinaryData")):
         with decoding():
             image = reader.Execute()
         return convert(image, request)
@@ -57,9 +53,8 @@ def read(path: str, request: Request) -> Mask | Stack:
         stream: Stream = file
         if _is_true(fields.get("CompressedData")):
             stream, capacity = Inflated(file), capacity * DEFLATE_RATIO
-        buffers = stream_voxels(
-            stream, capacity, dtype, axes.voxels, spare_bytes=axes.shape[0] - 1
-        )  # real files have a few
+        spare_bytes = axes.shape[0] - 1  # real files have a few
+        buffers = stream_voxels(stream, capacity, dtype, axes.voxels, spare_bytes=spare_bytes)
         return read_volume(buffers, dtype, axes, image_grid(reader, axes.shape), request)
 
 

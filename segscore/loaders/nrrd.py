@@ -143,9 +143,8 @@ def _data_files(header: Header) -> list[str]:
 
 def _decoded(header: Header, file: BinaryIO, dtype: np.dtype[Any], count: int) -> Iterator[Array]:
     """Lines are skipped in the file, and bytes in what it inflates to."""
-    line_skip, byte_skip = (
-        header.numbers(name, int, 1)[0] if name in header.fields else 0 for name in ("lineskip", "byteskip")
-    )
+    line_skip = header.numbers("lineskip", int, 1)[0] if "lineskip" in header.fields else 0
+    byte_skip = header.numbers("byteskip", int, 1)[0] if "byteskip" in header.fields else 0
     while line_skip > 0 and file.readline(limits.HEADER_BYTES):
         line_skip -= 1
     encoding, capacity = header.word("encoding"), os.fstat(file.fileno()).st_size

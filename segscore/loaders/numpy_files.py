@@ -54,9 +54,8 @@ def _read_array(stream: Any, capacity: int, request: Request) -> Mask | Stack:
         raise InputError("it holds pickled Python objects, which are never loaded; save a plain array")
     buffers = stream_voxels(stream, capacity, dtype, math.prod(shape))
     if request.channels and len(shape) > 2 and min(shape) > 0:
-        stored = whole_volume(
-            buffers, dtype, Axes(shape if is_fortran else shape[::-1], tuple(range(len(shape))), None)
-        )
+        fastest_first = Axes(shape if is_fortran else shape[::-1], tuple(range(len(shape))), None)
+        stored = whole_volume(buffers, dtype, fastest_first)
         return from_array(stored if is_fortran else stored.T, request)
     grid, origin = bare_grid(shape, full_scale(dtype))
     order = fortran_order(len(grid.shape)) if is_fortran else c_order(len(grid.shape))

@@ -116,24 +116,17 @@ def _grey(image: _Image, letters: str, request: Request) -> Mask | Stack:
 
     def single() -> Mask:
         buffers = (slab for block in _blocks(image) for slab in slabs(_as_values(block, image)))
-        runs = encode_labels(
-            buffers, image.dtype, request._replace(is_reference=request.is_reference or origin.nodata is not None)
-        )
-        mask = Mask(
-            tiff_tags.grid_of(image.tags, axes.shape),
-            c_order(len(axes.shape)),
-            runs,
-            origin._replace(may_be_channels=is_bare),
-        )
-        return _finished(mask, image)
+        keeps_marks = request.is_reference or origin.nodata is not None
+        runs = encode_labels(buffers, image.dtype, request._replace(is_reference=keeps_marks))
+        grid, order = tiff_tags.grid_of(image.tags, axes.shape), c_order(len(axes.shape))
+        return _finished(Mask(grid, order, runs, origin._replace(may_be_channels=is_bare)), image)
 
     has_further_axis = axes.further is not None and axes.sizes[axes.further] > 1
     if not has_further_axis and not (is_bare and request.channels):
         return single()
     if axes.further is not None and has_further_axis:
-        require_channels(
-            request, axes.sizes[axes.further], _FURTHER_AXES.get(letters[axes.further], "channels or frames")
-        )
+        what = _FURTHER_AXES.get(letters[axes.further], "channels or frames")
+        require_channels(request, axes.sizes[axes.further], what)
     if image.orientation != 1 or image.validity:
         raise InputError("it has channels or frames, and also an orientation or a mask of validity; save it without")
     voxels = _as_values(_whole(image), image)
@@ -201,9 +194,8 @@ def _page_blocks(page: Any) -> Iterator[Array]:
         if planes > 1 or depth > 1:
             yield page.asarray(maxworkers=1)
             return
-        for segment, (_, _, top, left, _), (_, rows, columns, _) in page.segments(
-            maxworkers=1, buffersize=_COMPRESSED_BYTES
-        ):
+        for segment, place, size in page.segments(maxworkers=1, buffersize=_COMPRESSED_BYTES):
+            (top, left), (rows, columns) = place[2:4], size[1:3]
             rows, columns = min(rows, height - top), min(columns, width - left)
             if segment is not None and columns == width:
                 yield segment[0, :rows, :width]

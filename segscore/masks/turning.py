@@ -35,8 +35,10 @@ def turn(runs: Runs, shape: tuple[int, ...], axes: Sequence[int], flipped: Seque
     steps, origin = np.zeros(len(shape), np.int64), 0
     for place, axis in enumerate(axes):
         stride = math.prod(new_shape[place + 1 :])
-        steps[axis] = -stride if flipped[axis] else stride
-        origin += stride * (shape[axis] - 1) * flipped[axis]
+        steps[axis] = stride
+        if flipped[axis]:
+            steps[axis] = -stride
+            origin += stride * (shape[axis] - 1)
     starts = expand(steps @ padded.indices(firsts) + origin, lengths, int(steps[-1]))
     order = np.argsort(starts)
     starts = starts[order]

@@ -18,7 +18,7 @@ def measure_bands(reference: Padded, prediction: Padded, labels: int) -> Bands:
     steps = max(1, round(_SHARE_OF_DIAGONAL * diagonal))
     first, second = overlay(_band(reference, steps), _band(prediction, steps))
     lengths = first.lengths
-    shared = np.bincount(first.values, lengths * (first.values == second.values), labels + 1)
+    shared = np.bincount(first.values, np.where(first.values == second.values, lengths, 0), labels + 1)
     both = np.bincount(first.values, lengths, labels + 1) + np.bincount(second.values, lengths, labels + 1)
     return Bands(shared[1:], (both - shared)[1:])
 
@@ -32,9 +32,9 @@ def _band(padded: Padded, steps: int) -> Runs:
     while rows < 2 * steps + 1:
         more = min(rows, 2 * steps + 1 - rows)
         own, below = overlay(core, _shifted(core, -more * padded.plane))
-        core, rows = own.with_values(own.values * (own.values == below.values)), rows + more
+        core, rows = own.with_values(np.where(own.values == below.values, own.values, 0)), rows + more
     own, inner = overlay(padded.runs, _shifted(core, steps * padded.plane))
-    return own.with_values(own.values * (inner.values == 0))
+    return own.with_values(np.where(inner.values == 0, own.values, 0))
 
 
 def _shifted(runs: Runs, offset: int) -> Runs:

@@ -49,9 +49,8 @@ def _points_of(surface: Surface, labels: Sequence[int]) -> tuple[Points, Bytes]:
     spans = [slice(surface.offsets[label], surface.offsets[label + 1]) for label in labels]
     if len(spans) == 1:
         return surface.points[spans[0]], surface.corners[spans[0]]
-    return np.concatenate([surface.points[one] for one in spans]), np.concatenate(
-        [surface.corners[one] for one in spans]
-    )
+    points = np.concatenate([surface.points[span] for span in spans])
+    return points, np.concatenate([surface.corners[span] for span in spans])
 
 
 def _to_parts(own: Surface, predicted: Surface, lesion_of: Ints, part_of: Ints, spacing: tuple[float, ...]) -> Floats:

@@ -31,8 +31,9 @@ def score_lesions(
     """The masks' margin must exceed the dilation."""
 
     def of_label(place: int) -> ScoredLesions:
-        sides = (side.with_values((side.runs.values == place + 1).astype(np.int64)) for side in (reference, prediction))
-        return _score_label(next(sides), next(sides), place, frame, scoring, workers)
+        own_reference = reference.with_values((reference.runs.values == place + 1).astype(np.int64))
+        own_prediction = prediction.with_values((prediction.runs.values == place + 1).astype(np.int64))
+        return _score_label(own_reference, own_prediction, place, frame, scoring, workers)
 
     scored = workers.map(of_label, range(labels))
     return ScoredLesions(
@@ -63,12 +64,9 @@ def _score_label(
     shared = np.bincount(overlapping.reference, overlapping.voxels, sizes.size)
     together = sizes + np.bincount(lesion_of, parts.sizes[part_of], sizes.size)
     iou = shared[lesion_of] / (together - shared)[lesion_of]
-    objects = Objects(
-        ObjectRows.of(lesions, lesion_of, parts.ids[part_of], iou).where(kept),
-        (rows := ObjectRows.of(parts, part_of, lesions.ids[lesion_of], iou)).where(rows.matched | is_false),
-        (lesions, parts),
-    )
-
+    lesion_rows = ObjectRows.of(lesions, lesion_of, parts.ids[part_of], iou)
+    part_rows = ObjectRows.of(parts, part_of, lesions.ids[lesion_of], iou)
+    objects = Objects(lesion_rows.where(kept), part_rows.where(part_rows.matched | is_false), (lesions, parts))
     scored = kept.sum() + is_false.sum()
 
     def mean_hd95() -> Floats:

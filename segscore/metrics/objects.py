@@ -80,14 +80,20 @@ class Objects(NamedTuple):
 
     def matches(self, labels: int, voxel_size: float) -> Matches:
         reference, prediction = self.sides
-        tp = np.bincount(reference.labels, reference.matched, labels)
+        found, missed = reference.where(reference.matched), reference.where(~reference.matched)
+        false = prediction.where(~prediction.matched)
+
+        def per_label(rows: ObjectRows, weights: Floats | None = None) -> Floats:
+            return np.bincount(rows.labels, weights, labels).astype(np.float64)
+
         return Matches(
-            tp,
-            np.bincount(prediction.labels, ~prediction.matched, labels),
-            np.bincount(reference.labels, ~reference.matched, labels),
-            np.bincount(prediction.labels, prediction.matched, labels) if self.is_by_touch else tp,
-            np.bincount(reference.labels, reference.iou * reference.matched, labels),
-            *(np.bincount(side.labels, side.voxels * ~side.matched, labels) * voxel_size for side in self.sides),
+            tp=per_label(found),
+            fp=per_label(false),
+            fn=per_label(missed),
+            predicted_tp=per_label(prediction.where(prediction.matched) if self.is_by_touch else found),
+            total_iou=per_label(found, found.iou),
+            missed_size=per_label(missed, missed.voxels) * voxel_size,
+            false_size=per_label(false, false.voxels) * voxel_size,
         )
 
 
@@ -116,31 +122,36 @@ def find_contacts(reference: Numbered, prediction: Numbered, labels: int) -> Con
             return candidates
         return candidates[best_matching(first[candidates], second[candidates], iou[candidates])]
 
-    sides = (ObjectSide(side.labels, side.sizes) for side in (reference, prediction))
-    return Contacts(next(sides), next(sides), first, second, shared.astype(np.float64), iou, labels, matched_at)
+    actual, predicted = ObjectSide(reference.labels, reference.sizes), ObjectSide(prediction.labels, prediction.sizes)
+    return Contacts(actual, predicted, first, second, shared.astype(np.float64), iou, labels, matched_at)
 
 
 def match_objects(sides: Sides, contacts: Contacts, match: float | str) -> Objects:
     """One to one at an IoU, or by touch."""
     chosen = None if isinstance(match, str) else contacts.matched_at(match)
-    places, rows = (contacts.first, contacts.second), []
-    for own, other in ((0, 1), (1, 0)):
-        is_open = np.ones(sides[own].ids.size, bool)
-        if chosen is not None:
-            is_open[places[own][chosen]] = False
-        rest = np.flatnonzero(is_open[places[own]])
-        entries = rest[best_entries(places[own][rest], contacts.iou[rest], contacts.shared[rest])]
-        entries = entries if chosen is None else np.append(entries, chosen)
-        found = ObjectRows.of(
-            sides[own], places[own][entries], sides[other].ids[places[other][entries]], contacts.iou[entries]
-        )
-        rows.append(found if chosen is None else found._replace(matched=~is_open))
-    return Objects(rows[0], rows[1], sides, is_by_touch=chosen is None)
+    reference = _rows(sides.reference, contacts.first, sides.prediction.ids[contacts.second], contacts, chosen)
+    prediction = _rows(sides.prediction, contacts.second, sides.reference.ids[contacts.first], contacts, chosen)
+    return Objects(reference, prediction, sides, is_by_touch=chosen is None)
+
+
+def _rows(objects: Numbered, places: Ints, partners: Ints, contacts: Contacts, chosen: Ints | None) -> ObjectRows:
+    """Each contact is between the object at `places` and the one of `partners`. With none `chosen`, any matches."""
+    is_matched = np.zeros(objects.ids.size, bool)
+    if chosen is not None:
+        is_matched[places[chosen]] = True
+    rest = np.flatnonzero(~is_matched[places])
+    closest = rest[best_entries(places[rest], contacts.iou[rest], contacts.shared[rest])]
+    if chosen is None:
+        return ObjectRows.of(objects, places[closest], partners[closest], contacts.iou[closest])
+    entries = np.append(closest, chosen)
+    rows = ObjectRows.of(objects, places[entries], partners[entries], contacts.iou[entries])
+    return rows._replace(matched=is_matched)
 
 
 def join_objects(parts: list[Objects]) -> Objects:
-    reference, prediction = (
-        ObjectRows(*map(np.concatenate, zip(*side, strict=True)))
-        for side in zip(*(part.sides for part in parts), strict=True)
-    )
+    reference, prediction = _joined([part.reference for part in parts]), _joined([part.prediction for part in parts])
     return Objects(reference, prediction, parts[0].numbered)
+
+
+def _joined(parts: list[ObjectRows]) -> ObjectRows:
+    return ObjectRows(*map(np.concatenate, zip(*parts, strict=True)))

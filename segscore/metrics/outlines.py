@@ -1,6 +1,5 @@
 """The reference's outline on each slice, and how far each of its pixels is from the predicted outline there."""
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -47,10 +46,8 @@ def _by_slice(runs: Runs, shape: tuple[int, ...], labels: int) -> Surface:
     With their borders of zeros, the slices are traced as one tall 2D image.
     """
     padded = pad(runs, shape)
-    traced = trace_surface(
-        padded._replace(shape=(math.prod(padded.shape[:2]), padded.shape[2])), labels, of_cells=False
-    )
-    groups = (
-        np.repeat(np.arange(labels) * padded.shape[0], np.diff(traced.offsets)) + traced.points[:, 0] // padded.shape[1]
-    )
-    return traced._replace(offsets=offsets_of(np.bincount(groups, minlength=labels * padded.shape[0])))
+    slices, rows, columns = padded.shape
+    traced = trace_surface(padded._replace(shape=(slices * rows, columns)), labels, of_cells=False)
+    label_of = np.repeat(np.arange(labels), np.diff(traced.offsets))
+    groups = label_of * slices + traced.points[:, 0] // rows
+    return traced._replace(offsets=offsets_of(np.bincount(groups, minlength=labels * slices)))

@@ -31,7 +31,9 @@ def parse_cases(value: Any) -> tuple[ListedCase, ...]:
     if isinstance(value, str | os.PathLike):
         cases = _read(Path(value))
     elif isinstance(value, Mapping):
-        cases = [_listed(str(name), {str(key): str(item) for key, item in row.items()}) for name, row in value.items()]
+        cases = []
+        for name, row in value.items():
+            cases.append(_listed(str(name), {str(key): str(item) for key, item in row.items()}))
     else:
         cases = [ListedCase(str(name)) for name in parsers.items(value)]
     distinct: dict[str, ListedCase] = {}

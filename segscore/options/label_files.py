@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -102,7 +102,10 @@ def _from_json(text: str) -> LabelChoice:
         raise ValueError('it has no "labels" that map names to values, as nnU-Net\'s dataset.json does')
     is_by_value = all(key.isdigit() and isinstance(name, str) for key, name in labels.items())  # as in nnU-Net 1
     if is_by_value:
-        entries = [Entry(int(key) if name.strip() in (key, "") else name, (int(key),)) for key, name in labels.items()]
+        entries = []
+        for value, name in labels.items():
+            is_unnamed = name.strip() in (value, "")
+            entries.append(Entry(int(value) if is_unnamed else name, (int(value),)))
     else:
         entries = list(parse_labels(labels).listed)
     for entry in entries:
@@ -163,30 +166,41 @@ def _first_value(lines: Sequence[_Line]) -> int:
             "it has no columns headed value and name. As a list of names it could count from 0 or from 1; "
             "add a column of values, or begin the list with background"
         )
-    return 0 if any(line.colour and parse_colour(line.colour) == 0 for line in lines) else 1
+    has_black = any(line.colour and parse_colour(line.colour) == 0 for line in lines)
+    return 0 if has_black else 1
 
 
 def _lines(path: Path, text: str) -> list[_Line]:
-    stripped = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1)]
-    stripped = [(number, line) for number, line in stripped if line and not line.startswith("#")]
-    for tool in _TOOLS if stripped else ():
-        matches = [(number, found) for number, line in stripped if (found := tool.fullmatch(line))]
-        if len(matches) == len(stripped):
-            lines = []
-            for number, found in matches:
-                fields = found.groupdict()
-                lines.append(_Line(number, fields.get("value"), fields["name"].strip(), fields.get("colour") or ""))
+    filled = {}
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if line and not line.startswith("#"):
+            filled[number] = line
+    for tool in _TOOLS:
+        lines = _lines_of_tool(tool, filled)
+        if lines:
             return _with_distinct_names(lines)
     return _lines_of_rows(read_rows(path, text))
+
+
+def _lines_of_tool(tool: re.Pattern[str], texts: Mapping[int, str]) -> list[_Line]:
+    """Nothing unless every line has the tool's form."""
+    lines = []
+    for number, text in texts.items():
+        found = tool.fullmatch(text)
+        if found is None:
+            return []
+        fields = found.groupdict()
+        lines.append(_Line(number, fields.get("value"), fields["name"].strip(), fields.get("colour") or ""))
+    return lines
 
 
 def _with_distinct_names(lines: list[_Line]) -> list[_Line]:
     """Tools do not mind two labels of one name."""
     uses = Counter(line.name for line in lines)
-    return [
-        line._replace(name=f"{line.name} ({line.value})") if uses[line.name] > 1 and line.value else line
-        for line in lines
-    ]
+    for place, line in enumerate(lines):
+        if uses[line.name] > 1 and line.value:
+            lines[place] = line._replace(name=f"{line.name} ({line.value})")
+    return lines
 
 
 def _lines_of_rows(rows: list[Row]) -> list[_Line]:
@@ -210,25 +224,18 @@ def _headed_lines(heading: Row, headed: dict[str, list[int]], rows: list[Row]) -
     candidates = headed.get("value", [])
     numeric = [column for column in candidates if rows and _is_number(rows[0].cell(column))]
     values = numeric or [column for column in candidates if column not in headed.get("name", [])]
-    if (
-        len({tuple(row.cell(column) for row in rows) for column in values}) > 1
-        and as_heading(heading.cells[values[0]]) not in _SURE_VALUES
-    ):
+    columns_differ = any(row.cell(column) != row.cell(values[0]) for row in rows for column in values)
+    if columns_differ and as_heading(heading.cells[values[0]]) not in _SURE_VALUES:
         first, second = (heading.cells[column] for column in values[:2])
         raise ValueError(f"the columns {first} and {second} could each hold the values; head the right one value")
     names = [column for column in headed.get("name", []) if column not in values]
-    colour = (
-        headed["colour"][:1]
-        if "colour" in headed
-        else [headed[role][0] for role in ("red", "green", "blue") if role in headed]
-    )
+    colour = headed.get("colour", [])[:1] or [headed[role][0] for role in ("red", "green", "blue") if role in headed]
     return [_line(row, next(iter(values), None), next(iter(names), None), colour) for row in rows]
 
 
 def _line(row: Row, value: int | None, name: int | None, colour: list[int]) -> _Line:
-    return _Line(
-        row.line, None if value is None else row.cell(value), row.cell(name), " ".join(map(row.cell, colour)).strip()
-    )
+    colour_text = " ".join(map(row.cell, colour)).strip()
+    return _Line(row.line, None if value is None else row.cell(value), row.cell(name), colour_text)
 
 
 def _is_number(cell: str) -> bool:

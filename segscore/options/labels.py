@@ -1,10 +1,10 @@
 """Which labels to score, as `--labels` states them."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from segscore.options import parsers
@@ -40,12 +40,12 @@ class LabelChoice:
             if uses > 1:
                 raise ValueError(f"{key} is listed {uses} times")
 
-    @cached_property
+    @functools.cached_property
     def values(self) -> frozenset[int]:
         """All that the listed labels name."""
         return frozenset(member for entry in self.listed for member in entry.members if isinstance(member, int))
 
-    @cached_property
+    @functools.cached_property
     def value_by_name(self) -> dict[str, int]:
         """By `name_key`, for the labels that have both a name and one value."""
         found = {}
@@ -54,27 +54,37 @@ class LabelChoice:
                 found[name_key(key)] = members[0]
         return found
 
-    @cached_property
+    @functools.cached_property
     def name_by_value(self) -> dict[int, str]:
         entries = [entry for entry in (*self.unpicked, *self.listed) if name_key(str(entry.key)) in self.value_by_name]
         return {self.value_by_name[name_key(str(entry.key))]: str(entry.key) for entry in entries}
+
+    @functools.cached_property
+    def _names_asked_for(self) -> set[str]:
+        names = set()
+        for entry in self.listed:
+            names.update(name_key(member) for member in entry.members if isinstance(member, str))
+            if "+" in str(entry.key):  # which may be one name, as in Cord+5mm
+                names.add(name_key(str(entry.key)))
+        return names
 
     def may_score(self, name: str) -> bool:
         """Whether a structure of this name has a part in any label."""
         if not self.listed:
             return True
-        named = [member for entry in self.listed for member in entry.members if isinstance(member, str)]
-        named += [entry.key for entry in self.listed if isinstance(entry.key, str) and "+" in entry.key]
-        return name_key(name) in map(name_key, named) or self.value_by_name.get(name_key(name)) in self.values
+        return name_key(name) in self._names_asked_for or self.value_by_name.get(name_key(name)) in self.values
 
     def recorded(self) -> Any:
         """The choice as the JSON output states it."""
-        return {str(label.key): list(label.members) for label in self.listed} if self.listed else self.mode
+        if not self.listed:
+            return self.mode
+        return {str(label.key): list(label.members) for label in self.listed}
 
 
 PRESENT = LabelChoice()
 
 
+@functools.lru_cache(2**16)  # every case asks for the same names
 def name_key(name: str) -> str:
     """What two spellings of one name share: letter case aside, and a space, _ and - alike."""
     return re.sub(r"[-_\s]+", " ", comparable(name)).strip()

@@ -55,9 +55,8 @@ def parse_map(value: Any) -> LabelMap:
             for part in parsers.items(_KNOWN.get(text.strip().lower(), text)):
                 _add_part(found, part)
             found.text.append(text)
-    gives_values = found.offset or any(
-        target and isinstance(target, int) for target in (*found.targets.values(), found.rest)
-    )
+    targets = [*found.targets.values(), found.rest]
+    gives_values = found.offset or any(isinstance(target, int) and target != 0 for target in targets)
     if found.gives_names and gives_values:
         raise ValueError("a map gives either values or names, not both; 0 may stand in either")
     if not found.text or not (found.targets or found.offset or found.file or found.rest is not None):

@@ -22,9 +22,9 @@ def named_models(models: Mapping[str, Any] | Sequence[Any]) -> list[Named]:
         entries = [Named(valid_text(str(name)), source, True) for name, source in models.items()]
     elif isinstance(models, list | tuple) and all(isinstance(model, str | os.PathLike) for model in models):
         paths = [Path(os.path.abspath(model)) for model in models]
-        entries = [
-            one for model, path in zip(models, paths, strict=True) for one in _expanded(_entry(model, path, paths))
-        ]
+        entries = []
+        for model, path in zip(models, paths, strict=True):
+            entries += _expanded(_entry(model, path, paths))
     else:
         raise UsageError('give the models by name, as in {"unet": "a/", "swin": "b/"}')
     names = [entry.name for entry in entries]

@@ -55,16 +55,11 @@ class Settings:
         found = {name: getattr(self.scoring, name) for name in SCORING}
         found |= {name: getattr(self.reading, name) for name in READING}
         found["layout"], found["valid"] = self.finding.layout, None if self.finding.valid is None else True
-        for name, glob in (
-            ("reference_glob", self.finding.reference_glob),
-            ("prediction_glob", self.finding.prediction_glob),
-        ):
+        for name in ("reference_glob", "prediction_glob"):
+            glob = getattr(self.finding, name)
             found[name] = glob.text if glob and not glob.is_optional else None
-        for name, own in (
-            ("reference_map", self.reading.reference_map),
-            ("prediction_map", self.reading.prediction_map),
-        ):
-            found[name] = own and own.text
+        for name in ("reference_map", "prediction_map"):
+            found[name] = found[name] and found[name].text
         found["metrics"] = list(self.scoring.metrics)
         found["labels"] = self.reading.labels.recorded()
         found["ignore"] = _recorded_ignore(self.reading)
@@ -126,16 +121,30 @@ def make_settings(given: Mapping[str, Any]) -> Settings:
         chosen["metrics"] = _default_metrics(chosen, summarising)
     takes_all = chosen["metrics"] == ALL
     if takes_all:
-        scoring = Scoring(**_of_stage(chosen, SCORING))
-        names = [name for name, metric in METRICS.items() if not _obstacle(metric, scoring)]
-        chosen["metrics"] = tuple(
-            name for name in names if METRICS[name].needs is not Lesions or scoring.instances == "lesions"
-        )
+        chosen["metrics"] = _applicable_metrics(Scoring(**_of_stage(chosen, SCORING)))
     if "instances" not in given and not any(find_metric(name).is_of_objects for name in chosen["metrics"]):
         chosen.pop("instances", None)  # a preset's, whose objects no metric needs
     scoring = Scoring(**_of_stage(chosen, SCORING))
+    _check_scoring(scoring, given)
+    if "channel_axis" in chosen and "channels" not in chosen:
+        raise UsageError("`--channel-axis` needs `--channels`, which says what that axis holds")
+    check_summarising(summarising, scoring.metrics, given)
+    finding, reading = Finding(**_of_stage(chosen, FINDING)), Reading(**_of_stage(chosen, READING))
+    return Settings(finding, reading, scoring, summarising, Running(**_of_stage(chosen, RUNNING)), takes_all)
+
+
+def _applicable_metrics(scoring: Scoring) -> tuple[str, ...]:
+    names = []
+    for name, metric in METRICS.items():
+        if not _obstacle(metric, scoring) and (metric.needs is not Lesions or scoring.instances == "lesions"):
+            names.append(name)
+    return tuple(names)
+
+
+def _check_scoring(scoring: Scoring, given: Mapping[str, Any]) -> None:
     for metric in scoring.entries:
-        if obstacle := _obstacle(metric, scoring):
+        obstacle = _obstacle(metric, scoring)
+        if obstacle:
             raise UsageError(f"{metric.name} {obstacle}")
     for name in ("connectivity", "match"):
         if not scoring.instances and given.get(name, OPTIONS[name].default) != OPTIONS[name].default:
@@ -144,11 +153,6 @@ def make_settings(given: Mapping[str, Any]) -> Settings:
         raise UsageError(
             "lesions have rules of their own; give `--instances components` to choose how objects form and match"
         )
-    if "channel_axis" in chosen and "channels" not in chosen:
-        raise UsageError("`--channel-axis` needs `--channels`, which says what that axis holds")
-    check_summarising(summarising, scoring.metrics, given)
-    finding, reading = Finding(**_of_stage(chosen, FINDING)), Reading(**_of_stage(chosen, READING))
-    return Settings(finding, reading, scoring, summarising, Running(**_of_stage(chosen, RUNNING)), takes_all)
 
 
 def _of_stage(chosen: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
@@ -167,9 +171,8 @@ def _obstacle(metric: AnyMetric, scoring: Scoring) -> str:
     """Why a metric does not apply, if it does not."""
     if metric.needs_tolerance and not scoring.tolerance:
         return "has no default tolerance; give one, as in `--tolerance 2`"
-    if (metric.is_of_objects and not scoring.instances) or (
-        metric.needs is Contacts and scoring.instances == "lesions"
-    ):
+    lacks_contacts = metric.needs is Contacts and scoring.instances == "lesions"
+    if lacks_contacts or (metric.is_of_objects and not scoring.instances):
         return "needs `--instances ids` or `--instances components`"
     return ""
 

@@ -33,11 +33,8 @@ def read_axes(reference: Loaded, prediction: Loaded | None, reading: Reading) ->
                 f"{reference.source} has {lengths[0]} channels or frames, but {prediction.source} {lengths[1]}"
             )
     is_label_map = isinstance(reference, Mask) or len(reference.voxels) == 1
-    if (
-        reading.channels == "labels"
-        and is_label_map
-        and not (isinstance(prediction, Stack) and len(prediction.voxels) == 1)
-    ):
+    predicts_one_channel = isinstance(prediction, Stack) and len(prediction.voxels) == 1
+    if reading.channels == "labels" and is_label_map and not predicts_one_channel:
         labels = _from_channels(reference, reading, True)  # classes, beside a channel for each: they need no threshold
         reference = replace(labels, origin=labels.origin._replace(is_cut=True))
     if reading.channels != "frames":

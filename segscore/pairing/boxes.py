@@ -43,8 +43,8 @@ def with_box(mask: Mask, box: Box) -> Mask:
     if shape == mask.shape and not low.any():
         return mask
     order = list(mask.order)
-    stored_shapes = (tuple(one[axis] for axis in order) for one in (mask.shape, shape))
-    runs = embed(mask.runs, next(stored_shapes), next(stored_shapes), -low[order])
+    old_shape, new_shape = tuple(mask.shape[axis] for axis in order), tuple(shape[axis] for axis in order)
+    runs = embed(mask.runs, old_shape, new_shape, -low[order])
     shift = np.eye(4)
     shift[:axes, 3] = low
     grid = mask.grid._replace(shape=shape, affine=None if mask.grid.affine is None else mask.grid.affine @ shift)

@@ -98,9 +98,8 @@ def _refuse_if_other_reading_fits(
     if wanted in ({1}, {255}):  # either stands for a binary mask's foreground
         wanted = {1, 255}
     if len(wanted.intersection(alternative.values())) > len(wanted.intersection(reading.values())):
-        changes = ",".join(
-            f"{reading[value]}={alternative[value]}" for value in reading if reading[value] != alternative[value]
-        )
+        differing = [value for value in reading if reading[value] != alternative[value]]
+        changes = ",".join(f"{reading[value]}={alternative[value]}" for value in differing)
         raise InputError(
             f"{mask.source}: it reads as {listing(reading.values())}, but by its greys and the palette it could be "
             f"{listing(alternative.values())}, which the other mask holds. "

@@ -175,7 +175,8 @@ def _by_affines(reference: Grid, prediction: Grid) -> AxisMap | None:
         if our in axes:
             their, flipped = axes[our]
             steps[their] -= -1 if flipped else 1
-            offset -= extents[their] * flipped
+            if flipped:
+                offset -= extents[their]
         drifts = [step * extent for step, extent in zip(steps, extents, strict=True)]
         farthest = abs(offset + sum(drifts) / 2) + sum(map(abs, drifts)) / 2
         if not farthest <= TOLERANCE:

@@ -76,9 +76,9 @@ def _foreign_values(seen: Seen, reading: Reading) -> None:
         remedies.append(option("prediction_map", other.shift or other.map))
     if in_reference or remedies:
         mask, foreign = (seen.pair.reference, in_reference) if in_reference else (seen.pair.prediction, in_prediction)
-        remedy = (
-            f"give {' '.join(remedies)} if it is {other.name}" if remedies else "give `--reference-map` or `--labels`"
-        )
+        remedy = "give `--reference-map` or `--labels`"
+        if remedies:
+            remedy = f"give {' '.join(remedies)} if it is {other.name}"
         raise InputError(
             f"{mask.source}: it holds {listing(sorted(foreign))}, "
             f"which {option('preset', reading.preset)} does not have; {remedy}"
@@ -118,13 +118,11 @@ def _void_values(table: ScoreTable, traits: Sequence[Traits], reading: Reading) 
     if any(one.white_follows_254 for one in traits):
         held.discard(WHITE)
     if held:
-        case = next(
-            case for case, one in zip(table.cases, traits, strict=True) if held.intersection(one.odd_in_reference)
-        )
+        first = next(row for row, one in enumerate(traits) if held.intersection(one.odd_in_reference))
         remedy = option("ignore", ",".join(map(str, sorted(held | reading.ignored, reverse=True))))
         raise InputError(
-            f"{case}: the reference holds {listing(sorted(held))} and no prediction does, so that is probably void. "
-            f"Give {remedy} to leave it out, or `--ignore none` to score it as a label"
+            f"{table.cases[first]}: the reference holds {listing(sorted(held))} and no prediction does, so that is "
+            f"probably void. Give {remedy} to leave it out, or `--ignore none` to score it as a label"
         )
 
 
@@ -162,9 +160,9 @@ def _counted_from_zero(table: ScoreTable, traits: Sequence[Traits], reading: Rea
         return
     records, values = table.confusion.records, np.array([one.value or 0 for one in table.classes])
     steps = values[records["reference"]] - values[records["prediction"]]
-    if records["voxels"][steps == int(shift)].sum() > max(
-        2 * records["voxels"][steps == 0].sum(), records["voxels"].sum() / 5
-    ):
+    voxels = records["voxels"]
+    shifted, right = voxels[steps == int(shift)].sum(), voxels[steps == 0].sum()
+    if shifted > max(2 * right, voxels.sum() / 5):
         raise InputError(
             f"the predictions mostly hold the class before the reference's, so they seem to count from 0. "
             f"Give {option('prediction_map', shift)}"

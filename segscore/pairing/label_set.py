@@ -93,22 +93,23 @@ def _label_set(
     if as_one:
         return _foreground({value for found in members.values() for value in found} - ignored, values, stands_for)
 
-    labels = []
-    for key, found in members.items():
-        shown = (
-            []
-            if meaning.has_only_names
-            else [value for value in found if not (value >= SPARE_VALUES and value in names)]
-        )
-        if meaning.white_is_one and 1 in shown:
-            shown.append(WHITE)
-        labels.append(Label(key, tuple(shown), key in regions))
+    labels = [Label(key, _shown_values(found, names, meaning), key in regions) for key, found in members.items()]
     voxel_values = _with_stand_ins(members, stands_for, ignored)
     classes, class_of = _classes(values, members, voxel_values, meaning)
     return LabelSet(tuple(labels), _sheets(voxel_values, classes), classes, class_of)
 
 
 _remembered = functools.lru_cache(64)(_label_set)
+
+
+def _shown_values(values: list[int], names: Mapping[int, str], meaning: Meaning) -> tuple[int, ...]:
+    """Those that the files hold, and not those that reading made up."""
+    if meaning.has_only_names:
+        return ()
+    shown = [value for value in values if not (value >= SPARE_VALUES and value in names)]
+    if meaning.white_is_one and 1 in shown:
+        shown.append(WHITE)
+    return tuple(shown)
 
 
 def _each_alone(values: Iterable[int], names: Mapping[int, str], meaning: Meaning) -> dict[Key, list[int]]:
@@ -191,9 +192,8 @@ def _classes(
             continue
         own = 1 if meaning.white_is_one and value == WHITE else value
         key, first = identities.get(own, (own, own))
-        class_of[value] = VoxelClass(
-            key, None if (meaning.has_only_names or own >= SPARE_VALUES) and isinstance(key, str) else first, labels
-        )
+        is_made_up = isinstance(key, str) and (meaning.has_only_names or own >= SPARE_VALUES)
+        class_of[value] = VoxelClass(key, None if is_made_up else first, labels)
     classes = tuple(sorted(set(class_of.values()), key=lambda one: sort_key(one.key, [one.value])))
     place_of = {one: place for place, one in enumerate(classes)}
     return classes, Lookup.of({value: place_of[one] for value, one in class_of.items()})

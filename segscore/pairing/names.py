@@ -28,10 +28,10 @@ def match_names(reference: Mask, prediction: Mask, reading: Reading) -> tuple[Ma
             reference, prediction = _by_values(reference, prediction, reading)
     if reference.overlaps and prediction.overlaps:  # each side's stand-ins must be its own
         shift = max(reference.overlaps) + 1 - min(prediction.overlaps)
-        mapping = {value: value + shift if value in prediction.overlaps else value for value in prediction.values()}
-        prediction = prediction.relabelled(
-            mapping, overlaps={value + shift: held for value, held in prediction.overlaps.items()}
-        )
+        shifted = {value: value + shift for value in prediction.overlaps}
+        overlaps = {shifted[value]: held for value, held in prediction.overlaps.items()}
+        unchanged = {value: value for value in prediction.values()}
+        prediction = prediction.relabelled(unchanged | shifted, overlaps=overlaps)
     return reference, prediction, skipped
 
 
@@ -81,23 +81,24 @@ def _require_equal_names(reference: Mask, prediction: Mask, reading: Reading) ->
     """Plans hold structures that no model draws, yet a model must not gain by omitting one. So the user chooses."""
     if reading.labels.listed or reading.labels.mode == "foreground" or reading.instances == "ids":
         return
-    only = [
-        [
-            mask.names[value]
-            for value in mask.labels
-            if value in mask.names and name_key(mask.names[value]) not in _by_key(other)
-        ]
-        for mask, other in ((reference, prediction), (prediction, reference))
-    ]
-    if only[0] or only[1]:
-        shared = [name for name in reference.names.values() if name_key(name) in _by_key(prediction)]
+    in_reference, in_prediction = _only_in(reference, prediction), _only_in(prediction, reference)
+    if in_reference or in_prediction:
+        predicted = _by_key(prediction)
+        shared = [name for name in reference.names.values() if name_key(name) in predicted]
         to_score = f"{option('labels', comma_list(shared))} to score the shared ones, and " if shared else ""
         raise InputError(
             f"{reference.source} and {prediction.source} hold different structures.\n"
-            f"  only in the reference:  {listing(only[0], 200) or 'none'}\n"
-            f"  only in the prediction: {listing(only[1], 200) or 'none'}\n"
+            f"  only in the reference:  {listing(in_reference, 200) or 'none'}\n"
+            f"  only in the prediction: {listing(in_prediction, 200) or 'none'}\n"
             f"Give {to_score}`--prediction-map THEIRS=OURS` for any under another name"
         )
+
+
+def _only_in(mask: Mask, other: Mask) -> list[str]:
+    """The names of the labels that a mask holds, and that the other does not name."""
+    known = _by_key(other)
+    held = [mask.names[value] for value in mask.labels if value in mask.names]
+    return [name for name in held if name_key(name) not in known]
 
 
 def _by_names(reference: Mask, prediction: Mask, reading: Reading) -> tuple[Mask, Mask, list[str]]:
@@ -128,14 +129,14 @@ def _lacking_structures(reference: Mask, prediction: Mask, lacking: Mapping[int,
     """Scored structures that the prediction does not name follow `--missing`. A Slicer file just misses them."""
     if prediction.origin.named_by == "segments" or reading.labels.mode == "foreground":
         return []
-    may_be_empty = not reference.origin.has_only_names or (
-        reference.origin.named_by == "dicom" and not reading.labels.listed
-    )
+    is_unpicked_plan = reference.origin.named_by == "dicom" and not reading.labels.listed
+    may_be_empty = is_unpicked_plan or not reference.origin.has_only_names
     held = set(reference.labels) if lacking and may_be_empty else set(lacking)
     names = [name for value, name in lacking.items() if value in held and reading.labels.may_score(name)]
     if names and reading.missing == "error":
         shared = [name for value, name in reference.names.items() if value not in lacking]
-        spare = [name for name in prediction.names.values() if name_key(name) not in _by_key(reference)]
+        known = _by_key(reference)
+        spare = [name for name in prediction.names.values() if name_key(name) not in known]
         raise InputError(
             f"{prediction.source} has no {listing(names, 30)}. "
             f"Its names that the reference lacks: {listing(spare, 30) or 'none'}. "
@@ -160,24 +161,29 @@ def _on_declared_values(mask: Mask, choice: LabelChoice, *others: Mask) -> tuple
                     f"{mask.source}: its other segments pair with `--labels` by name, but {names[value]} has none of "
                     f"those names; give its side a map, as in {option('reference_map', f'{names[value]}=NAME')}"
                 )
-    values = {value: 2 * SPARE_VALUES + value if new is None else new for value, new in mapping.items()}
-    changed = [renumbered(one, values, {values[value]: name for value, name in one.names.items()}) for one in masks]
-    return tuple(replace(one, origin=one.origin._replace(has_only_names=False)) for one in changed)
+    values = {}
+    for value, declared in mapping.items():
+        values[value] = 2 * SPARE_VALUES + value if declared is None else declared
+    changed = []
+    for one in masks:
+        own_names = {values[value]: name for value, name in one.names.items()}
+        changed.append(_with_real_values(renumbered(one, values, own_names)))
+    return tuple(changed)
+
+
+def _with_real_values(mask: Mask) -> Mask:
+    return replace(mask, origin=mask.origin._replace(has_only_names=False))
 
 
 def _by_values(reference: Mask, prediction: Mask, reading: Reading) -> tuple[Mask, Mask]:
     """For masks of which at most one has names that the other could have."""
     if reading.labels.values and not reading.labels.value_by_name:  # DICOM's numbers are asked for
-        reference, prediction = (
-            replace(mask, origin=mask.origin._replace(has_only_names=False))
-            if mask.origin.named_by == "dicom"
-            else mask
-            for mask in (reference, prediction)
-        )
-    (reference,), (prediction,) = (
-        _on_declared_values(reference, reading.labels),
-        _on_declared_values(prediction, reading.labels),
-    )
+        if reference.origin.named_by == "dicom":
+            reference = _with_real_values(reference)
+        if prediction.origin.named_by == "dicom":
+            prediction = _with_real_values(prediction)
+    (reference,) = _on_declared_values(reference, reading.labels)
+    (prediction,) = _on_declared_values(prediction, reading.labels)
     if reading.labels.mode == "foreground" or reading.instances == "ids" or not prediction.labels:
         return reference, prediction
     for mask, other_side in ((reference, "prediction_map"), (prediction, "reference_map")):

@@ -48,12 +48,9 @@ def traits_of(seen: Seen, reading: Reading) -> Traits:
 
 
 def _odd_values(values: set[int], seen: Seen) -> tuple[int, ...]:
-    if (
-        not values
-        or (WHITE not in values and min(values) >= 0)
-        or seen.pair.meaning.names
-        or seen.pair.meaning.overlaps
-    ):
+    if WHITE not in values and min(values, default=0) >= 0:
+        return ()
+    if seen.pair.meaning.names or seen.pair.meaning.overlaps:
         return ()
     odd = [value for value in values if value < 0]
     if WHITE in values and not seen.white_is_one:

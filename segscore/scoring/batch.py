@@ -24,7 +24,7 @@ from segscore.scoring.plan import Plan
 from segscore.table.parts import CONFUSION, FACTS, OBJECTS, PerCase, merged_confusion
 from segscore.table.scores import SPARE, Gaps, ScoreTable
 
-_PRESENCE = 4  # the last plane that count_labels fills
+_TP, _FP, _FN, _TN, _PRESENCE = range(5)  # the planes that count_labels fills
 
 
 class Piece(NamedTuple):
@@ -58,53 +58,61 @@ def score_pairs(
 
 
 def _score(counted: Counted, plan: Plan, workers: Workers, surfaces: SurfaceCache | None) -> ScoreTable:
-    pairs, label_set, overlaps, offsets, _ = counted
-    unlike = unlike_pairs(pairs)
+    pairs, label_set, unlike = counted.pairs, counted.label_set, unlike_pairs(counted.pairs)
     limits.check_table(len(pairs), len(label_set.labels))
-    reference, prediction = label_set.class_of(overlaps.reference), label_set.class_of(overlaps.prediction)
-    tallies = np.zeros((5, len(pairs), len(label_set.labels) + 1), np.int64)
-    for sheet in label_set.sheets:
-        count_labels(offsets, reference, prediction, overlaps.voxels, sheet.class_codes, sheet.columns, tallies)
-    facts = _facts(unlike, tallies[3, :, SPARE])
+    tallies, confusion = _tally(counted)
+    facts, presence = _facts(unlike, tallies[_TN, :, SPARE]), tallies[_PRESENCE]
 
-    values = np.empty((len(plan.metrics), *tallies.shape[1:]))
+    values = np.empty((len(plan.metrics), *presence.shape))
     exact = tallies.astype(np.float64)  # up to 2**53, which is far above the limit on voxels
-    counts = Counts(exact[0], exact[1], exact[2], exact[3], facts["voxel_size"][:, None])
+    counts = Counts(exact[_TP], exact[_FP], exact[_FN], exact[_TN], facts["voxel_size"][:, None])
     measured = _Measured({}, None, None)
     with np.errstate(divide="ignore", invalid="ignore"):
         for plane, metric in plan.of_counts:
             values[plane] = metric.formula(counts)
         if plan.needs_runs:
-            measured = _measure(counted, tallies[_PRESENCE], plan, workers, surfaces, values)
-    plan.apply_empty_rules(values, tallies[_PRESENCE], [pair.frame.diagonal for pair in unlike])
+            measured = _measure(counted, presence, plan, workers, surfaces, values)
+    plan.apply_empty_rules(values, presence, [pair.frame.diagonal for pair in unlike])
 
-    records = np.empty(reference.size, CONFUSION)
-    records["reference"], records["prediction"], records["voxels"] = reference, prediction, overlaps.voxels
-    confusion = PerCase(offsets, records)
-    if len(label_set.classes) < label_set.class_of.keys.size:
-        confusion = merged_confusion(confusion)
-    skipped = []
+    skipped: list[str] = []
+    notes: list[str] = []
     for row, pair in enumerate(unlike):
+        notes += pair.notes
         if pair.skipped:  # these must not get the score of a label that is rightly absent
             skipped += [f"{pair.name}/{name}" for name in pair.skipped]
             names = set(map(name_key, pair.skipped))
             values[:, row, [name_key(str(label.key)) in names for label in label_set.labels] + [False]] = np.nan
     return ScoreTable(
-        plan.recorded,
-        tuple(pairs.names if isinstance(pairs, AlikePairs) else [pair.name for pair in pairs]),
-        label_set.labels,
-        values,
-        tallies[_PRESENCE].astype(np.uint8),
-        facts,
-        tallies[:3].copy(),
-        measured.fractions,
-        label_set.classes,
-        confusion,
-        measured.objects,
-        measured.lesion_changes,
+        settings=plan.recorded,
+        cases=tuple(pairs.names if isinstance(pairs, AlikePairs) else [pair.name for pair in pairs]),
+        labels=label_set.labels,
+        values=values,
+        presence=presence.astype(np.uint8),
+        facts=facts,
+        counts=tallies[:_TN].copy(),
+        fractions=measured.fractions,
+        classes=label_set.classes,
+        confusion=confusion,
+        objects=measured.objects,
+        lesion_changes=measured.lesion_changes,
         gaps=Gaps(skipped=tuple(skipped)),
-        notes=tuple([note for pair in unlike for note in pair.notes]),
+        notes=tuple(notes),
     )
+
+
+def _tally(counted: Counted) -> tuple[Ints, PerCase]:
+    """The planes of `count_labels`, and the voxels of each pair of classes."""
+    pairs, label_set, overlaps, offsets, _ = counted
+    reference, prediction = label_set.class_of(overlaps.reference), label_set.class_of(overlaps.prediction)
+    tallies = np.zeros((_PRESENCE + 1, len(pairs), len(label_set.labels) + 1), np.int64)
+    for sheet in label_set.sheets:
+        count_labels(offsets, reference, prediction, overlaps.voxels, sheet.class_codes, sheet.columns, tallies)
+    records = np.empty(reference.size, CONFUSION)
+    records["reference"], records["prediction"], records["voxels"] = reference, prediction, overlaps.voxels
+    confusion = PerCase(offsets, records)
+    if len(label_set.classes) < label_set.class_of.keys.size:
+        confusion = merged_confusion(confusion)
+    return tallies, confusion
 
 
 def _facts(unlike: Sequence[Pair], voxels: Ints) -> Array:

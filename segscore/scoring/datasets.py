@@ -107,10 +107,10 @@ def _spelt_alike(tables: list[ScoreTable]) -> list[ScoreTable]:
         labels = tuple(label._replace(key=spelling.get(label.key, label.key)) for label in table.labels)
         if len({label.key for label in labels}) < len(labels):  # one mask tells them apart
             return table
-        classes = [
-            one._replace(key=spelling.get(one.key, one.key), labels=tuple(spelling.get(key, key) for key in one.labels))
-            for one in table.classes
-        ]
+        classes = []
+        for one in table.classes:
+            holders = tuple(spelling.get(key, key) for key in one.labels)
+            classes.append(one._replace(key=spelling.get(one.key, one.key), labels=holders))
         return replace(table, labels=labels, classes=tuple(classes))
 
     return list(map(respelt, tables))
@@ -144,10 +144,8 @@ def _table_of(run: Run, cases: Cases, model: int) -> ScoreTable:
     if notes:
         given = cases.folders or [path for case in cases.cases for path in case.paths]
         notes = [_without_parents(note, given) for note in notes]
-    table = with_metadata(table, _metadata(cases, model))
-    return replace(
-        table, gaps=Gaps(failures, (*cases.skipped[model], *table.gaps.skipped), tuple(unfinished)), notes=tuple(notes)
-    )
+    gaps = Gaps(failures, (*cases.skipped[model], *table.gaps.skipped), tuple(unfinished))
+    return replace(with_metadata(table, _metadata(cases, model)), gaps=gaps, notes=tuple(notes))
 
 
 def _metadata(cases: Cases, model: int) -> dict[str, Mapping[str, str]]:

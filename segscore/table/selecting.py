@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import Any
 
 from segscore.errors import NotFoundError, UsageError
 from segscore.options.labels import FOREGROUND, Entry, Key, LabelChoice
@@ -51,12 +52,8 @@ def _renamed(table: ScoreTable, new_keys: dict[Key, Key], recorded: object) -> S
         classes.append(one._replace(key=new_keys.get(one.key, one.key), labels=holders))
     totals = table.totals
     if totals:
-        pooled = {
-            name: {new_keys[k]: v for k, v in row.items() if k in new_keys} for name, row in totals.pooled.items()
-        }
-        kinds = {
-            kind: {new_keys[k]: v for k, v in row.items() if k in new_keys} for kind, row in totals.presence.items()
-        }
+        pooled = {name: _rekeyed(by_label, new_keys) for name, by_label in totals.pooled.items()}
+        kinds = {kind: _rekeyed(by_label, new_keys) for kind, by_label in totals.presence.items()}
         totals = Totals(pooled, kinds)
     return replace(
         table,
@@ -65,6 +62,10 @@ def _renamed(table: ScoreTable, new_keys: dict[Key, Key], recorded: object) -> S
         totals=totals,
         repeats=tuple(_renamed(repeat, new_keys, recorded) for repeat in table.repeats),
     )
+
+
+def _rekeyed(by_label: Mapping[Key, Any], new_keys: Mapping[Key, Key]) -> dict[Key, Any]:
+    return {new_keys[key]: value for key, value in by_label.items() if key in new_keys}
 
 
 def without_unheld_labels(table: ScoreTable) -> ScoreTable:
@@ -88,7 +89,9 @@ def select_cases(table: ScoreTable, wanted: Collection[str]) -> ScoreTable:
 
 def with_metadata(table: ScoreTable, by_case: Mapping[str, Mapping[str, str]]) -> ScoreTable:
     """A table with further columns. A frame, named case#3, has those of its case."""
-    rows = [by_case.get(case) or by_case.get(case.rpartition("#")[0], {}) for case in table.cases] if by_case else []
+    if not by_case:
+        return table
+    rows = [by_case.get(case) or by_case.get(case.rpartition("#")[0], {}) for case in table.cases]
     metadata = dict(table.metadata)
     for name in dict.fromkeys(name for row in rows for name in row):
         metadata[name] = tuple(row.get(name, "") for row in rows)

@@ -64,55 +64,65 @@ def _per_case_record(per_case: PerCase) -> Record:
 
 def open_table(record: Record) -> ScoreTable:
     """The table of one model's record. A damaged one raises KeyError, IndexError, TypeError or ValueError."""
-    stored, settings = record["table"], record["settings"]
-    cases, metrics = tuple(stored["cases"]), settings["metrics"]
+    stored = record["table"]
+    cases = tuple(stored["cases"])
     labels = tuple(Label(one["key"], tuple(one["values"]), one["is_region"]) for one in stored["labels"])
     limits.check_table(len(cases), len(labels))
     require(set(cases) == set(record["cases"]) and len(set(cases)) == len(cases), "its two lists of cases differ")
-    shape = len(cases), len(labels) + 1
+
     columns = _indices(stored["listed"]["labels"], len(labels))
     offsets = _offsets(stored["listed"]["per_case"], len(cases), columns.size)
     cells = np.repeat(np.arange(len(cases)), np.diff(offsets)), columns
-
+    shape = len(cases), len(labels) + 1
     listed = _listed_values(record, [str(label.key) for label in labels], columns.tolist(), offsets.tolist())
-    values = np.empty((len(metrics), *shape))
-    for plane, name, of_cells in zip(values, metrics, listed.T, strict=True):
-        of_cells[_indices(stored["infinite"][name], of_cells.size)] = np.inf
-        plane[:] = np.array(stored["absent"][name], np.float64).reshape(len(cases), 1)
-        plane[cells] = of_cells
     counts = _spread(np.array([stored["counts"][name] for name in ("tp", "fp", "fn")], np.int64), cells, shape)
     fractions = {name: _spread(np.array(flat, np.float64), cells, shape) for name, flat in stored["fractions"].items()}
-
-    classes = [
-        VoxelClass(one["key"], one["value"], tuple(one["labels"]), one["is_overlap"]) for one in stored["classes"]
-    ]
-    confusion = _per_case(stored["confusion"], CONFUSION, len(cases))
-    _indices(confusion.records["reference"], len(classes))
-    _indices(confusion.records["prediction"], len(classes))
-    objects = _per_case(stored["objects"], OBJECTS, len(cases)) if "objects" in stored else None
-    if objects:
+    objects = lesion_changes = None
+    if "objects" in stored:
+        objects = _per_case(stored["objects"], OBJECTS, len(cases))
         _indices(objects.records["label"], len(labels))
-    lesion_changes = None
     if "lesion_changes" in stored:
         lesion_changes = _spread(np.array(stored["lesion_changes"], np.int64).reshape(2, -1), cells, shape)
+    classes, confusion = _open_confusion(stored)
     return ScoreTable(
-        settings,
-        cases,
-        labels,
-        values,
-        presence_of(counts),
-        _records(stored["facts"], FACTS, len(cases)),
-        counts,
-        fractions,
-        tuple(classes),
-        confusion,
-        objects,
-        lesion_changes,
+        settings=record["settings"],
+        cases=cases,
+        labels=labels,
+        values=_value_planes(record, listed, cells, shape),
+        presence=presence_of(counts),
+        facts=_records(stored["facts"], FACTS, len(cases)),
+        counts=counts,
+        fractions=fractions,
+        classes=classes,
+        confusion=confusion,
+        objects=objects,
+        lesion_changes=lesion_changes,
         metadata=metadata_of(record, cases),
         gaps=gaps_of(record),
         notes=tuple(map(str, record["run_notes"])),
         version=str(record["version"]),
     )
+
+
+def _value_planes(record: Record, listed: Floats, cells: tuple[Array, Array], shape: tuple[int, int]) -> Floats:
+    """A cell that is not listed gets its case's value for an absent label."""
+    stored, metrics = record["table"], record["settings"]["metrics"]
+    values = np.empty((len(metrics), *shape))
+    for plane, name, of_cells in zip(values, metrics, listed.T, strict=True):
+        of_cells[_indices(stored["infinite"][name], of_cells.size)] = np.inf
+        plane[:] = np.array(stored["absent"][name], np.float64).reshape(shape[0], 1)
+        plane[cells] = of_cells
+    return values
+
+
+def _open_confusion(stored: Record) -> tuple[tuple[VoxelClass, ...], PerCase]:
+    classes = []
+    for one in stored["classes"]:
+        classes.append(VoxelClass(one["key"], one["value"], tuple(one["labels"]), one["is_overlap"]))
+    confusion = _per_case(stored["confusion"], CONFUSION, len(stored["cases"]))
+    _indices(confusion.records["reference"], len(classes))
+    _indices(confusion.records["prediction"], len(classes))
+    return tuple(classes), confusion
 
 
 def presence_of(counts: Array) -> Array:

@@ -41,11 +41,8 @@ def open_values(record: Record) -> ScoreTable:
     _restore_penalties(record, metrics, values, presence)
 
     keys = [label.key for label in labels]
-    notes = [
-        note
-        for note in record["run_notes" if "run_notes" in record else "notes"]
-        if not note.startswith("Left out for lack")
-    ]
+    saved_notes = record["run_notes"] if "run_notes" in record else record["notes"]
+    notes = [note for note in saved_notes if not note.startswith("Left out for lack")]
     return ScoreTable(
         settings,
         cases,

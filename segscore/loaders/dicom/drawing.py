@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from segscore.errors import InputError
-from segscore.loaders.dicom.headers import Identity, identity_of
+from segscore.loaders.dicom.headers import Identity, identity_of, parsing
 from segscore.masks.grid import Grid
 from segscore.masks.layers import fold_layers
 from segscore.masks.mask import Mask, Origin
@@ -23,7 +23,8 @@ class Drawing(abc.ABC):
     has_own_grid = False  # and then its numbers are a label map's values
 
     def __init__(self, dataset: Any, names: dict[int, str]) -> None:
-        self.identity: Identity = identity_of(dataset)
+        with parsing():
+            self.identity: Identity = identity_of(dataset)
         self.names = names  # by number
 
     def placed(self, like: Grid | None, is_wanted: Callable[[str], bool] = lambda _: True) -> Mask:

@@ -26,4 +26,4 @@ def read(path: str, request: Request) -> Drawing:
         is_measured = last.is_raw and last.length != _UNDEFINED_LENGTH and not is_deflated
         if is_measured and last.value_tell + last.length > os.path.getsize(path):
             raise DamagedError("it is cut short: its last element is incomplete")
-        return StructureSet(dataset) if kind == "rtstruct" else Segmentation(dataset, path, request.threshold)
+    return StructureSet(dataset) if kind == "rtstruct" else Segmentation(dataset, path, request.threshold)

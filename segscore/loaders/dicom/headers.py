@@ -56,7 +56,7 @@ def looks_like_dicom(path: str) -> bool:
 
 @contextlib.contextmanager
 def parsing() -> Iterator[None]:
-    """pydicom parses on access, and raises errors of many kinds."""
+    """Around the taking of elements from a dataset, and no further work. pydicom parses on access."""
     try:
         yield
     except (SegscoreError, MemoryError):
@@ -110,8 +110,10 @@ def text(dataset: Any, keyword: str) -> str:
     value = None if element is None else element.value
     if isinstance(value, bytes):
         return value.decode("latin-1").strip(" \0")
-    if value is None or isinstance(value, str | int | float):
-        return "" if value is None else str(value)
+    if value is None:
+        return ""
+    if isinstance(value, str | int | float):
+        return str(value)
     return "\\".join(map(str, value))
 
 

@@ -80,7 +80,7 @@ def per_frame(dataset: Any, sequence: str, name: str, read: Callable[[Any, str],
     parsed: dict[object, Any] = {}
     for frame in _frames(dataset):
         element = frame.get_item(tag)
-        key = None if element is None else element.value if element.is_raw else id(element)
+        key = element.value if element is not None and element.is_raw else id(element)
         if key not in parsed:
             parsed[key] = read(_group(dataset, frame, sequence), name)
         found.append(parsed[key])

@@ -1,5 +1,6 @@
 """RT structure sets: closed contours, in mm."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from segscore.arrays import Floats, Ints, offsets_of
 from segscore.errors import DamagedError, InputError
 from segscore.loaders.dicom.drawing import Drawing, Layer, NoGridError
-from segscore.loaders.dicom.headers import numbers, text
+from segscore.loaders.dicom.headers import numbers, parsing, text
 from segscore.loaders.dicom.planes import TO_RAS
 from segscore.masks.contours import fill_contours
 from segscore.masks.grid import Grid, mask_shape
@@ -21,81 +22,91 @@ _OTHER_GRID = "give `--images` with the series that they were drawn on"
 
 class StructureSet(Drawing):
     def __init__(self, dataset: Any) -> None:
-        rois = dataset.StructureSetROISequence
-        super().__init__(
-            dataset,
-            {int(roi.ROINumber): str(roi.get("ROIName") or "").strip() or f"ROI {roi.ROINumber}" for roi in rois},
-        )
-        if len(self.names) < len(rois):
-            raise DamagedError("it is damaged: two structures have one number")
-        self._contours: dict[int, list[Floats]] = {number: [] for number in self.names}
-        for roi in dataset.ROIContourSequence:
-            for contour in roi.get("ContourSequence", ()):
-                if text(contour, "ContourGeometricType") in _CLOSED:
-                    points = numbers(contour, "ContourData").reshape(-1, 3) * TO_RAS
-                    self._contours[int(roi.ReferencedROINumber)] += [points] if len(points) > 2 else []
-        if 0 in self.names:  # which is the background's value in a mask
-            spare = max(self.names) + 1
-            self.names[spare], self._contours[spare] = self.names.pop(0), self._contours.pop(0)
+        names: dict[int, str] = {}
+        self._contours: dict[int, list[Floats]] = {}
+        with parsing():
+            for roi in dataset.StructureSetROISequence:
+                number = int(roi.ROINumber)
+                if number in names:
+                    raise DamagedError("it is damaged: two structures have one number")
+                names[number] = str(roi.get("ROIName") or "").strip() or f"ROI {number}"
+                self._contours[number] = []
+            for roi in dataset.ROIContourSequence:
+                for points in _closed_contours(roi):
+                    self._contours[int(roi.ReferencedROINumber)].append(points)
+        if 0 in names:  # which is the background's value in a mask
+            spare = max(names) + 1
+            names[spare], self._contours[spare] = names.pop(0), self._contours.pop(0)
+        super().__init__(dataset, names)
 
     def _placed(self, like: Grid | None, wanted: list[int]) -> Mask:
-        if like is None or like.affine is None or len(like.shape) < 3 or not np.linalg.det(like.affine):
+        if like is None or not _can_hold_contours(like):
             raise NoGridError(
                 "contours have no grid of their own. Put their image series beside the reference, or give `--images` "
                 "with its folder; segscore.load takes it as like="
             )
-        to_indices = np.linalg.inv(like.affine)[:3]
         drawn = [number for number in wanted if self._contours[number]]
         if not drawn:
             return self._mask(like, (2, 1, 0), [])
-        contours = [contour for number in drawn for contour in self._contours[number]]
-        points = np.concatenate(contours) @ to_indices[:, :3].T + to_indices[:, 3]
-        offsets = offsets_of([len(contour) for contour in contours])
+        points, offsets = self._in_indices(like, drawn)
         lowest, highest = np.minimum.reduceat(points, offsets[:-1]), np.maximum.reduceat(points, offsets[:-1])
         axis = int((highest - lowest).sum(axis=0).argmin())
         slices = _slices(lowest[:, axis], highest[:, axis], like.shape[axis])
-        order = (axis, *(other for other in (2, 1, 0) if other != axis))
-        shape = tuple(like.shape[one] for one in order)
-        is_beyond = ((lowest < -1) | (highest > like.shape)).any(axis=1) | (slices < 0) | (slices >= shape[0])
         if ((highest < -0.5) | (lowest > np.array(like.shape) - 0.5)).any(axis=1).all():
             raise InputError(f"its contours lie wholly outside the grid; {_OTHER_GRID}")
+        is_beyond = ((lowest < -1) | (highest > like.shape)).any(axis=1) | (slices < 0) | (slices >= like.shape[axis])
 
+        order = (axis, *(other for other in (2, 1, 0) if other != axis))
+        shape, in_plane = tuple(like.shape[one] for one in order), np.ascontiguousarray(points[:, order[1:]])
         layers: list[Layer] = []
-        cut_off, in_plane = [], np.ascontiguousarray(points[:, order[1:]])
-        bounds = offsets_of([len(self._contours[number]) for number in drawn])
-        for number, first, last in zip(drawn, bounds[:-1], bounds[1:], strict=True):
+        cut_off, last = [], 0
+        for number in drawn:
+            first, last = last, last + len(self._contours[number])
             layers.append((fill_contours(in_plane, offsets[first : last + 1], slices[first:last], shape), {1: number}))
-            cut_off += [self.names[number]] if is_beyond[first:last].any() else []
-        note = (
-            f"contours of {listing(cut_off)} reach beyond the grid, and only what lies on it counts" if cut_off else ""
-        )
-        return self._mask(like, order, layers, note)
+            if is_beyond[first:last].any():
+                cut_off.append(self.names[number])
+        note = f"contours of {listing(cut_off)} reach beyond the grid, and only what lies on it counts"
+        return self._mask(like, order, layers, note if cut_off else "")
 
     def fits(self, grid: Grid) -> bool:
         """On a finer grid, contours lie on only every second or third slice, and would give stripes."""
-        heights = self._heights(grid)
+        if not _can_hold_contours(grid) or not any(self._contours.values()):
+            return True
+        points, offsets = self._in_indices(grid, self._contours)
+        longest = np.diff(offsets).argmax()
+        axis = np.ptp(points[offsets[longest] : offsets[longest + 1]], axis=0).argmin()
+        heights = points[offsets[:-1], axis]
         gaps = np.diff(np.unique(np.rint(heights))).astype(np.int64)
-        return not (gaps.size > 1 and np.gcd.reduce(gaps) > 1) and not _are_off_planes(heights)
+        skips_slices = gaps.size > 1 and np.gcd.reduce(gaps) > 1
+        return not skips_slices and not _are_off_planes(heights)
 
     def widened(self, grid: Grid) -> Grid:
-        contours = [contour for own in self._contours.values() for contour in own]
-        if grid.affine is None or len(grid.shape) < 3 or not contours:
+        if not _can_hold_contours(grid) or not any(self._contours.values()):
             return grid
-        to_indices = np.linalg.inv(grid.affine)[:3]
-        points = np.rint(np.concatenate(contours) @ to_indices[:, :3].T + to_indices[:, 3])
+        points = np.rint(self._in_indices(grid, self._contours)[0])
         low, high = np.minimum(points.min(axis=0), 0), np.maximum(points.max(axis=0) + 1, grid.shape)
-        affine = grid.affine.copy()
+        affine = np.array(grid.affine)
         affine[:3, 3] += affine[:3, :3] @ low
         return grid._replace(shape=mask_shape((high - low).tolist()), affine=affine)
 
-    def _heights(self, grid: Grid) -> Floats:
-        """Where each contour begins, along the axis that they lie across."""
-        contours = [contour for own in self._contours.values() for contour in own]
-        if grid.affine is None or not np.linalg.det(grid.affine) or not contours:
-            return np.empty(0)
-        to_indices = np.linalg.inv(grid.affine)[:3]
-        axis = np.ptp(max(contours, key=len) @ to_indices[:, :3].T, axis=0).argmin()
-        return np.asarray(np.array([contour[0] for contour in contours]) @ to_indices[axis, :3] + to_indices[axis, 3])
+    def _in_indices(self, grid: Grid, structures: Iterable[int]) -> tuple[Floats, Ints]:
+        """Contour `n` of the structures has the points from `offsets[n]` up to `offsets[n + 1]`."""
+        contours = [contour for number in structures for contour in self._contours[number]]
+        to_indices = np.linalg.inv(np.array(grid.affine))[:3]
+        points = np.concatenate(contours) @ to_indices[:, :3].T + to_indices[:, 3]
+        return points, offsets_of(list(map(len, contours)))
+
+
+def _closed_contours(roi: Any) -> Iterator[Floats]:
+    for contour in roi.get("ContourSequence", ()):
+        if text(contour, "ContourGeometricType") in _CLOSED:
+            points = numbers(contour, "ContourData").reshape(-1, 3) * TO_RAS
+            if len(points) > 2:
+                yield points
+
+
+def _can_hold_contours(grid: Grid) -> bool:
+    return grid.affine is not None and len(grid.shape) == 3 and bool(np.linalg.det(grid.affine))
 
 
 def _slices(lowest: Floats, highest: Floats, length: int) -> Ints:

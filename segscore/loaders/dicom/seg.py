@@ -9,7 +9,7 @@ import numpy as np
 from segscore.arrays import Array
 from segscore.errors import DamagedError, InputError
 from segscore.loaders.dicom.drawing import Drawing, Layer
-from segscore.loaders.dicom.headers import text
+from segscore.loaders.dicom.headers import parsing, text
 from segscore.loaders.dicom.planes import Planes, per_frame
 from segscore.masks.grid import Grid
 from segscore.masks.mask import Mask
@@ -28,35 +28,31 @@ class Segmentation(Drawing):
     has_own_grid = True
 
     def __init__(self, dataset: Any, path: str, threshold: float | None) -> None:
-        segments = [one for one in dataset.SegmentSequence if one.SegmentNumber != 0]
-        super().__init__(
-            dataset,
-            {
-                one.SegmentNumber: str(one.get("SegmentLabel") or "").strip() or f"Segment {one.SegmentNumber}"
-                for one in segments
-            },
-        )
-        self._planes = Planes.of_frames(dataset)
-        frames, kind = dataset.PerFrameFunctionalGroupsSequence, text(dataset, "SegmentationType")
-        self._segments = np.zeros(len(frames), np.int64)  # each frame's; 0 in a label map
-        if kind != "LABELMAP":
-            self._segments[:] = per_frame(dataset, "SegmentIdentificationSequence", "ReferencedSegmentNumber", getattr)
-            if not self.names.keys() >= set(self._segments.tolist()):
-                raise DamagedError("it is damaged: a frame belongs to no segment")
-        if int(dataset.get("NumberOfFrames", 1)) != len(frames):
+        with parsing():
+            names, kind = _names(dataset), text(dataset, "SegmentationType")
+            self._planes = Planes.of_frames(dataset)
+            self._segments = np.zeros(len(dataset.PerFrameFunctionalGroupsSequence), np.int64)  # each frame's
+            if kind != "LABELMAP":
+                identification = "SegmentIdentificationSequence", "ReferencedSegmentNumber"
+                self._segments[:] = per_frame(dataset, *identification, read=getattr)
+            frames, padding = int(dataset.get("NumberOfFrames", 1)), int(dataset.get("PixelPaddingValue") or 0)
+            full = int(dataset.MaximumFractionalValue) if kind == "FRACTIONAL" else 1
+        if kind != "LABELMAP" and not names.keys() >= set(self._segments.tolist()):
+            raise DamagedError("it is damaged: a frame belongs to no segment")
+        if frames != self._segments.size:
             raise DamagedError("it is damaged: it describes more or fewer frames than it holds")
+
         self._frames = []
-        for first, pixels in _pixels(dataset, path, len(frames)):
+        for first, pixels in _pixels(dataset, path, frames):
             if kind == "FRACTIONAL":
-                pixels = _cut(pixels, dataset.MaximumFractionalValue, threshold)
+                pixels = _cut(pixels, full, threshold)
             self._frames.append(_strips(pixels if kind == "LABELMAP" else pixels != 0, first))
-        padding = dataset.get("PixelPaddingValue")
-        self.names.pop(padding, None)
-        if kind == "LABELMAP" and set(np.concatenate([one.values for one in self._frames]).tolist()) - {
-            padding,
-            *self.names,
-        }:
-            raise DamagedError("it is damaged: it holds a value that is no segment")
+        names.pop(padding, None)
+        if kind == "LABELMAP":
+            held = np.unique(np.concatenate([frame.values for frame in self._frames]))
+            if not set(held.tolist()) <= {padding, *names}:
+                raise DamagedError("it is damaged: it holds a value that is no segment")
+        super().__init__(dataset, names)
 
     def _placed(self, like: Grid | None, wanted: list[int]) -> Mask:
         grid, slices = self._planes.stacked(self._spacings(like))
@@ -67,9 +63,8 @@ class Segmentation(Drawing):
                 raise InputError("a segment has several frames on one slice, so it is no single volume")
             own = own[np.argsort(slices[own])]
             starts, lengths, values = map(np.concatenate, zip(*(self._frames[frame] for frame in own), strict=True))
-            starts = starts + np.repeat(
-                slices[own] * math.prod(grid.shape[:2]), [self._frames[frame].starts.size for frame in own]
-            )
+            strips_per_frame = [self._frames[frame].starts.size for frame in own]
+            starts = starts + np.repeat(slices[own] * math.prod(grid.shape[:2]), strips_per_frame)
             labels = {1: segment} if segment else {number: number for number in wanted}
             layers.append((Runs.of_strips(starts, lengths, values, grid.size), labels))
         return self._mask(grid, (2, 1, 0), layers)
@@ -85,16 +80,24 @@ class Segmentation(Drawing):
         return [float(along_normal.max()), *own]
 
 
+def _names(dataset: Any) -> dict[int, str]:
+    names = {}
+    for segment in dataset.SegmentSequence:
+        number = int(segment.SegmentNumber)
+        if number != 0:  # a label map's background
+            names[number] = str(segment.get("SegmentLabel") or "").strip() or f"Segment {number}"
+    return names
+
+
 def _pixels(dataset: Any, path: str, frames: int) -> Iterator[tuple[int, Array]]:
     """A flat stretch of each frame that holds all its labels, and where it begins."""
     from pydicom.pixels.utils import iter_pixels
 
-    syntax, bits, size = (
-        dataset.file_meta.get("TransferSyntaxUID"),
-        dataset.BitsAllocated,
-        dataset.Rows * dataset.Columns,
-    )
-    element = dataset.get_item("PixelData", keep_deferred=True)
+    with parsing():
+        syntax, element = dataset.file_meta.get("TransferSyntaxUID"), dataset.get_item("PixelData", keep_deferred=True)
+        bits, size = int(dataset.BitsAllocated), int(dataset.Rows) * int(dataset.Columns)
+    if bits not in (1, 8, 16, 32) or not size:
+        raise DamagedError(f"its header is damaged: it gives frames of {size} pixels of {bits} bits")
     if element is None:
         raise DamagedError("it is cut short: it has no pixels")
     if syntax not in (None, "1.2.840.10008.1.2", "1.2.840.10008.1.2.1"):  # other than plain little endian
@@ -133,6 +136,5 @@ def _cut(pixels: Array, full: int, threshold: float | None) -> Array:
 def _strips(pixels: Array, first: int) -> _Strips:
     bounds = np.concatenate(((0,), np.flatnonzero(pixels[1:] != pixels[:-1]) + 1, (pixels.size,)))
     held = np.flatnonzero(pixels[bounds[:-1]]) if pixels.size else bounds[:0]
-    return _Strips(
-        (bounds[held] + first).astype(np.uint32), np.diff(bounds)[held].astype(np.uint32), pixels[bounds[held]]
-    )
+    starts, lengths = bounds[held] + first, np.diff(bounds)[held]
+    return _Strips(starts.astype(np.uint32), lengths.astype(np.uint32), pixels[bounds[held]])

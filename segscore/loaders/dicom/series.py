@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,9 +33,10 @@ class Series(NamedTuple):
         frames = (frame for path in paths for frame in pixel_array(path).reshape(-1, *voxels.shape[1:]))
         for place, frame in zip(slices, frames, strict=True):
             voxels[place] = frame
-        for path, place in zip(paths, slices, strict=False) if len(paths) > 1 else ():
-            rescaling = read_start(path, 0x00281053)
-            voxels[place] = voxels[place] * rescaling.get("RescaleSlope", 1) + rescaling.get("RescaleIntercept", 0)
+        if len(paths) > 1:  # each file may have a scale of its own
+            for path, place in zip(paths, slices, strict=False):
+                rescaling = read_start(path, 0x00281053)
+                voxels[place] = voxels[place] * rescaling.get("RescaleSlope", 1) + rescaling.get("RescaleIntercept", 0)
         return voxels.T, grid
 
     def _stacked(self) -> tuple[Grid, list[str], Ints]:
@@ -54,19 +55,17 @@ class Series(NamedTuple):
         if len(images) == 1 and "ImagePositionPatient" not in images[0]:
             return Planes.of_frames(read_start(self.paths[0], 0x52009230)), list(self.paths)
         # A series may hold a localiser too.
-        forms = [
-            (
-                image.Rows,
-                image.Columns,
-                *numbers(image, "ImageOrientationPatient").round(2),
-                *numbers(image, "PixelSpacing").round(3),
-            )
-            for image in images
-        ]
+        forms = list(map(_form, images))
         usual = Counter(forms).most_common(1)[0][0]
         kept = [place for place, form in enumerate(forms) if form == usual]
         positions, first = [numbers(images[place], "ImagePositionPatient") for place in kept], images[kept[0]]
         return Planes.of(first, first, first, positions), [self.paths[place] for place in kept]
+
+
+def _form(image: Any) -> tuple[float, ...]:
+    """What the slices of one volume share."""
+    orientation, spacing = numbers(image, "ImageOrientationPatient"), numbers(image, "PixelSpacing")
+    return image.Rows, image.Columns, *orientation.round(2), *spacing.round(3)
 
 
 def all_series(headers: Iterable[Header]) -> list[Series]:
