@@ -245,3 +245,26 @@ def test_the_advice_for_a_name_with_a_comma_can_be_followed():
     assert {row["label"]: float(row["nsd"]) for row in rows} == pytest.approx(
         {name: wanted[value]["nsd"] for value, name in enumerate(names, 1)}
     )
+
+
+@pytest.mark.parametrize("write", WRITERS)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_spoilt_elements_are_read_or_refused(write, request):
+    small, generator = REFERENCE[:8, :6, :3], np.random.default_rng(0)
+    intact, like = Path(write("a.dcm", named(small), AFFINE, "Quill")).read_bytes(), segscore.load(save("a.nii", small))
+    refused = 0
+    for _ in range(request.config.getoption("--rounds")):
+        content = bytearray(intact)
+        content[generator.integers(132, len(content))] = generator.choice([0, 1, 255, *b"0-9\\"])
+        Path("a.dcm").write_bytes(content)
+        try:
+            assert segscore.load("a.dcm", like=like).shape == small.shape
+        except segscore.InputError:
+            refused += 1
+    assert refused > 0
+
+
+def test_a_fault_in_decoding_frames_is_not_blamed_on_the_file(monkeypatch):
+    files = export(write_seg)
+    monkeypatch.setattr("segscore.loaders.dicom.seg._strips", lambda *_: 1 / 0)
+    assert "an internal error in segscore" in " ".join(run("score", *files).stderr.split())

@@ -227,3 +227,8 @@ def test_names_that_look_like_patterns_stay_text_in_the_json():
     report = segscore.score_dataset([[[1, 2, 2, 0]]], [[[1, 2, 0, 0]]], labels=names, metrics="recall,fn")
     values = [{"recall": 1.0, "fn": 0}, {"recall": 0.5, "fn": 1}, {"recall": None, "fn": 0}]
     assert report.to_dict()["cases"]["0"]["labels"] == dict(zip(names, values, strict=True))
+
+
+def test_a_class_named_like_a_summary_keeps_its_row():
+    report = segscore.classification_report([[1, 1, 1, 0]], [[1, 0, 0, 0]], labels="accuracy=1")
+    assert report["accuracy"] == 0.5 and report["accuracy (class)"]["recall"] == pytest.approx(1 / 3)

@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -220,3 +221,21 @@ def test_no_kernel_has_two_signatures():
     ]
     assert len(kernels) > 10
     assert [kernel for kernel in kernels if len(kernel.signatures) > 1] == []
+
+
+@posix_only
+def test_tiny_files_that_are_read_ahead_fail_and_score_as_on_their_own(folder):
+    folders = save_cases(".", 40, ".png", (20, 24))
+    Path("pred/case_20.png").write_bytes(Path("pred/case_20.png").read_bytes()[:-20])
+    Path("pred/case_21.png").write_bytes(Path("pred/case_21.png").read_bytes().replace(b"IDATx", b"IDATy"))
+    Path("pred/case_22.png").write_bytes(b"")
+    Path("pred/case_23.png").unlink()
+    os.mkfifo("pred/case_23.png")
+    with pytest.warns(segscore.IncompleteWarning):
+        report = segscore.score_dataset(*folders, metrics="dice")
+    assert list(report.failures) == [f"case_{number}" for number in range(20, 24)]
+    for case, cause in report.failures.items():
+        with pytest.raises(segscore.InputError, match=re.escape(cause)):
+            segscore.load(f"pred/{case}.png")
+    for case, scores in report.cases.items():
+        assert scores == segscore.score(f"ref/{case}.png", f"pred/{case}.png", metrics="dice")

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 
+from segscore.api.collated import Spacing, as_list, spacing_of_each
 from segscore.api.report import Report
 from segscore.cases.case import Case
 from segscore.errors import InputError, UsageError
 from segscore.loaders.arrays import as_array
 from segscore.loaders.sources import package_of
 from segscore.loaders.tensors import plain, shares_numpy_memory, wait_for_devices
-from segscore.options import parsers
 from segscore.options.keywords import AccumulatingOptions
-from segscore.options.settings import OF_ACCUMULATING, make_settings, parse_option, parse_options
+from segscore.options.settings import OF_ACCUMULATING, make_settings, parse_options
 from segscore.options.signatures import takes_options
 from segscore.pairing.alike import AlikePairs, are_read_alike
 from segscore.pairing.pair import Pair
@@ -29,7 +29,6 @@ from segscore.scoring.datasets import gather
 from segscore.scoring.plan import Plan
 
 _LOCK = threading.Lock()  # not on the instance, which must pickle
-Spacing = tuple[float, ...] | None
 
 
 class _Batch(NamedTuple):
@@ -81,7 +80,8 @@ class Accumulator:
         self, reference: Any, prediction: Any, *, valid: Any = None, spacing: Any = None, name: str | None = None
     ) -> None:
         """Add one case. Its channels, if any, are on axis 0."""
-        regions, names = None if valid is None else [valid], None if name is None else [name]
+        regions = None if valid is None else [valid]
+        names = None if name is None else [name]
         self.update([reference], [prediction], valid=regions, spacing=spacing, names=names)
 
     def update(
@@ -99,7 +99,7 @@ class Accumulator:
         """
         references, predictions = self._cases_of(references, "references"), self._cases_of(predictions, "predictions")
         count = len(references)
-        spacings = _spacings(spacing, count)
+        spacings = spacing_of_each(spacing, count)
         texts = [None] * count if names is None else _texts(names)
         regions = [self._plan.settings.finding.valid] * count
         if valid is not None:
@@ -228,7 +228,7 @@ def _places(count: int) -> tuple[str, ...]:
 
 
 def _texts(names: Any) -> list[str | None]:
-    return [str(name) for name in (names.tolist() if hasattr(names, "tolist") else names)]
+    return list(map(str, as_list(names)))
 
 
 def _renamed(piece: Piece, names: dict[str, str]) -> Piece:
@@ -242,27 +242,3 @@ def _renamed(piece: Piece, names: dict[str, str]) -> Piece:
             rows.append(row)
             cases.append(names[place] + mark + frame)
     return Piece(replace(piece.table.with_cases(rows), cases=tuple(cases)), [piece.traits[row] for row in rows])
-
-
-def _spacings(spacing: Any, cases: int) -> list[Spacing]:
-    """One for each case. A DataLoader collates tuples into a tensor per axis, and arrays into a row per case."""
-    if spacing is None:
-        return [None] * cases
-    is_listed = isinstance(spacing, list | tuple)
-    may_be_per_axis = is_listed and all(package_of(one) == "torch" and one.shape == (cases,) for one in spacing)
-    if is_listed:
-        spacing = [one.tolist() if hasattr(one, "tolist") else one for one in spacing]
-    elif hasattr(spacing, "tolist"):
-        spacing = spacing.tolist()
-    if may_be_per_axis:
-        per_case = [list(one) for one in zip(*spacing, strict=True)]
-        if len(spacing) == cases and per_case != spacing:
-            raise InputError(
-                f"{cases} tensors of {cases} spacings could be one per axis, as a DataLoader collates tuples, or one "
-                "per case. Give one tensor with a row per case: torch.stack(spacing, dim=1) for the first, "
-                "and torch.stack(spacing) for the second"
-            )
-        spacing = per_case
-    if isinstance(spacing, str) or not any(map(np.ndim, parsers.items(spacing))):
-        return [parse_option("spacing", spacing)] * cases
-    return [None if one is None else parse_option("spacing", one) for one in spacing]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from segscore.errors import UsageError, import_extra
-from segscore.render.document import Document
+from segscore.render.document import Document, reworded
 from segscore.render.files import format_of, write_whole
 from segscore.render.markup import latex, markdown
 from segscore.render.records import json_pieces
@@ -97,9 +97,8 @@ class Result(ABC):
         return for_command_line([*self._document(in_full=True), *self._failures(), *self._notes()])
 
     def _for_python(self) -> Document:
-        document = [*self._document(), *self._failures(), *self._notes()]
-        return [with_keywords(block) if isinstance(block, str) else block for block in document]
+        return reworded([*self._document(), *self._failures(), *self._notes()], with_keywords)
 
 
 def for_command_line(document: Document) -> Document:
-    return [with_flags(block) if isinstance(block, str) else block for block in document]
+    return reworded(document, with_flags)

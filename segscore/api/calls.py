@@ -177,9 +177,8 @@ def compare(
     Comparison
     """
     given = parse_options(options, accepted.OF_COMPARING, "compare")
-    return cast(
-        Comparison, _finished(jobs.compare_models(reference, named_models(predictions), given, executor, progress))
-    )
+    done = jobs.compare_models(reference, named_models(predictions), given, executor, progress)
+    return cast(Comparison, _finished(done))
 
 
 @takes_options(accepted.OF_REOPENING)
@@ -216,9 +215,8 @@ def confusion_matrix(reference: Any, prediction: Any, **options: Unpack[keywords
     >>> confusion_matrix([[0, 1, 1]], [[0, 0, 1]]).counts.tolist()
     [[1, 0], [1, 1]]
     """
-    return _count(
-        reference, prediction, parse_options(options, accepted.OF_COUNTING, "confusion_matrix")
-    ).confusion_matrix()
+    given = parse_options(options, accepted.OF_COUNTING, "confusion_matrix")
+    return _count(reference, prediction, given).confusion_matrix()
 
 
 @takes_options(accepted.OF_COUNTING)
@@ -290,7 +288,9 @@ def _finished(done: jobs.Done) -> Report | Comparison:
     has_cases = any(report.cases for report in done.reports)
     if interruption and (isinstance(interruption, KeyboardInterrupt) or not has_cases):
         raise interruption
-    problems = [*result._failures(), *([str(interruption)] if interruption else [])]
+    problems = result._failures()
+    if interruption:
+        problems.append(str(interruption))
     if problems and not has_cases:
         raise InputError(problems[0])
     if problems:

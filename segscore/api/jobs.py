@@ -78,9 +78,8 @@ def compare_models(
     tables |= selected(saved, given)
     scored = score_models(reference, [entry.source for entry in to_score], Plan(settings), executor, progress)
     originals = {}
-    for entry, table, own in zip(
-        to_score, scored.tables, Originals.of(scored.cases, len(to_score), settings), strict=True
-    ):
+    on_disk = Originals.of(scored.cases, len(to_score), settings)
+    for entry, table, own in zip(to_score, scored.tables, on_disk, strict=True):
         add_table(tables, entry.name, entry.name, table)
         originals[entry.name] = own
     tables = {model: own for model, own in tables.items() if own}

@@ -108,8 +108,9 @@ def saved_summarising(tables: Sourced, given: Mapping[str, Any]) -> Summarising:
         saved = _agreed(name, [table.settings[name] for table in every_table if name in table.settings] or [None])
         if saved:
             chosen[name] = parse_option(name, saved)
-    for name in given.keys() & {"baseline", "rank", "fail_worse"} if len(tables) == 1 else ():
-        raise UsageError(f"{option(name)} needs two or more models")
+    for name in ("baseline", "rank", "fail_worse"):
+        if name in given and len(tables) == 1:
+            raise UsageError(f"{option(name)} needs two or more models")
     summarising = Summarising(**chosen)
     check_baseline(summarising, tables)
     check_summarising(summarising, every_table[0].settings["metrics"], given)
@@ -126,12 +127,14 @@ def check_baseline(summarising: Summarising, models: Collection[str]) -> None:
 def _agreed(name: str, values: list[Any]) -> Any:
     if all(isinstance(value, Mapping) for value in values):  # each part knows the patients of its own cases
         return {case: patient for value in values for case, patient in value.items()}
-    if any(value != values[0] for value in values):
-        if name == "by":  # it changes no number, so the columns that all share will do
-            are_lists = all(isinstance(value, list) for value in values)
-            return [column for column in values[0] if all(column in value for value in values)] if are_lists else None
+    if all(value == values[0] for value in values):
+        return values[0]
+    if name != "by":
         raise InputError(f"the results differ in {option(name)}; give the one to use")
-    return values[0]
+    if not all(isinstance(value, list) for value in values):
+        return None
+    shared = set(values[0]).intersection(*values)  # it changes no number, so the columns that all share will do
+    return [column for column in values[0] if column in shared]
 
 
 def make_result(
@@ -150,9 +153,8 @@ def make_result(
     check_alike(joined)
     _check_same_cases(joined, summarising)
     metrics = next(iter(joined.values())).settings["metrics"]
-    return Comparison(
-        Contest({name: one.with_metrics(metrics) for name, one in joined.items()}, summarising, workers), kept
-    )
+    alike = {model: table.with_metrics(metrics) for model, table in joined.items()}
+    return Comparison(Contest(alike, summarising, workers), kept)
 
 
 def _check_same_cases(tables: Mapping[str, ScoreTable], summarising: Summarising) -> None:

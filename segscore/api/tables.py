@@ -71,10 +71,9 @@ class ClassificationReport(Result, Mapping[str, Any]):
         return [classification_table(self._matrix)]
 
     def _rows(self, *, metadata: bool = False) -> Rows:
-        rows = (
-            [name, *(entry.values() if isinstance(entry, dict) else (None, None, entry, None))]
-            for name, entry in self.items()
-        )
+        rows = []
+        for name, entry in self.items():
+            rows.append([name, *entry.values()] if isinstance(entry, dict) else [name, None, None, entry, None])
         return Rows.of(["class", *self["macro avg"]], rows)
 
     def _record(self) -> dict[str, Any]:
@@ -97,9 +96,12 @@ class ObjectTable(Result, Sequence[dict[str, Any]]):
 
     def _document(self, *, in_full: bool = False) -> Document:
         def text(value: Any) -> str:
-            return UNDEFINED if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+            if value is None:
+                return UNDEFINED
+            return f"{value:.4g}" if isinstance(value, float) else str(value)
 
-        rows = [cells(*map(text, row.values())) for row in self[: None if in_full else _SHOWN_OBJECTS]]
+        shown = self if in_full else self[:_SHOWN_OBJECTS]
+        rows = [cells(*map(text, row.values())) for row in shown]
         caption = f"The first {len(rows)}." if len(rows) < len(self) else ""
         return [TextTable(counted(len(self), "object"), self._objects.header, rows, caption, name_columns=3)]
 

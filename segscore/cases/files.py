@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from segscore.errors import InputError
-from segscore.loaders.dicom.headers import Identity, read_header
+from segscore.loaders.dicom.headers import Identity, read_header, read_mask_header
 from segscore.loaders.dicom.series import Series, all_series
 from segscore.loaders.sources import mask_ending, may_be_dicom
 from segscore.options.globs import Glob
@@ -30,8 +30,8 @@ def find_files(folder: str | os.PathLike[str], glob: Glob | None) -> list[File]:
     for relative, path in walk(os.fspath(folder)):
         ending, identity = mask_ending(relative) or "", None
         if ending in ("", ".dcm"):
-            header = read_header(path)
-            if header is None or not header.is_mask:
+            header = read_mask_header(path)
+            if header is None:
                 continue
             identity = header.identity
         if not relative.isascii():
@@ -61,13 +61,12 @@ def _without_data_files(files: list[File]) -> list[File]:
 
 def by_name(named: Iterable[tuple[str, File]], glob_option: str) -> dict[str, File]:
     """In natural order. Two files for one name are refused."""
-    candidates: dict[str, list[tuple[str, File]]] = {}
+    files: dict[str, File] = {}
+    seen: dict[str, File] = {}
     for name, file in named:
-        candidates.setdefault(comparable(name), []).append((name, file))
-    files = {}
-    for (name, file), *others in candidates.values():
-        if others:
-            paths = listing(sorted([file.path, *(other.path for _, other in others)]), 4)
+        first = seen.setdefault(comparable(name), file)
+        if first is not file:
+            paths = listing(sorted([first.path, file.path]))
             raise InputError(f"{paths} are candidates for one case; choose with {option(glob_option)}")
         files[name] = file
     return {name: files[name] for name in sorted(files, key=natural_order)}

@@ -29,7 +29,7 @@ def folder_side(folder: Any, glob: Glob | None, glob_option: str, *, of_structur
         raise InputError(f"{os.fspath(folder)}: it holds no masks" + (f" that match {glob.text}" if glob else ""))
     if of_structures:
         return _structures(files, os.fspath(folder), glob_option)
-    named = by_name([(file.case, file) for file in files], glob_option)
+    named = by_name(((file.case, file) for file in files), glob_option)
     metadata = {name: _metadata(file) for name, file in named.items() if file.fields}
     return Side({name: file.path for name, file in named.items()}, os.fspath(folder), metadata, files)
 

@@ -19,7 +19,7 @@ from segscore.loaders.request import PLAIN
 from segscore.loaders.sources import load_source, may_be_dicom
 from segscore.masks.mask import Mask
 from segscore.options.settings import make_settings
-from segscore.render.document import Document, TextTable, cells, number
+from segscore.render.document import Cell, Document, TextTable, cells, number
 from segscore.render.score_tables import MOST_LABELS
 from segscore.wording import counted, listing
 
@@ -61,22 +61,22 @@ def pairing_document(cases: Cases, folders: Sequence[str]) -> Document:
 
     metadata = [{**cases.metadata[0].get(case.name, {}), **case.metadata} for case in cases.cases]
     columns = list(dict.fromkeys(column for row in metadata for column in row))
-    rows = [
-        cells(case.name, shown(case.reference, folders[0]), shown(case.predictions[0], folders[1]))
-        + cells(*(row.get(column, "") for column in columns))
-        for case, row in zip(cases.cases[:MOST_LABELS], metadata, strict=False)
-    ]
+    rows = []
+    for case, own in zip(cases.cases[:MOST_LABELS], metadata, strict=False):
+        files = shown(case.reference, folders[0]), shown(case.predictions[0], folders[1])
+        rows.append(cells(case.name, *files, *(own.get(column, "") for column in columns)))
     missing = cases.skipped[0]
     title = f"{counted(len(cases.cases) - len(missing), 'case')} of {len(cases.cases):,} pair"
     caption = f"The first {len(rows)}." if len(rows) < len(cases.cases) else ""
-    table = TextTable(
-        title, ["Case", "Reference", "Prediction", *columns], rows, caption, name_columns=3 + len(columns)
-    )
-    return [table, *([f"No prediction for {listing(missing, 20)}."] if missing else []), *cases.notes[0]]
+    header = ["Case", "Reference", "Prediction", *columns]
+    document: Document = [TextTable(title, header, rows, caption, name_columns=len(header))]
+    if missing:
+        document.append(f"No prediction for {listing(missing, 20)}.")
+    return [*document, *cases.notes[0]]
 
 
 def inspection_document(mask: Mask) -> Document:
-    origin, grid, sizes = mask.origin, mask.grid, mask.sizes()
+    origin, grid = mask.origin, mask.grid
     traits = {
         "palette indices": origin.palette,
         "equal RGB channels": origin.rgb == "grey",
@@ -84,28 +84,32 @@ def inspection_document(mask: Mask) -> Document:
         "lossy compression": origin.lossy,
         "overlapping labels": mask.overlaps,
     }
-    facts = [
-        f"{origin.kind} with {counted(len(mask.labels), 'label')}",
-        *(name for name, holds in traits.items() if holds),
-    ]
-    document: Document = [f"{mask.source}: {', '.join(facts)}", f"{grid}{'' if grid.spacing else ', no spacing'}"]
+    facts = [f"{origin.kind} with {counted(len(mask.labels), 'label')}"]
+    facts += [name for name, holds in traits.items() if holds]
+    document: Document = [f"{mask.source}: {', '.join(facts)}", str(grid) if grid.spacing else f"{grid}, no spacing"]
     if origin.note:
         document.append(f"Note: {origin.note}.")
-    if origin.named_by == "dicom":
-        sizes = dict(sorted((dict.fromkeys(mask.names, 0) | sizes).items()))
     if grid.affine is not None:
-        rows = [
-            cells(axis, *(f"{value + 0:.6g}" for value in row))
-            for axis, row in zip("RAS", grid.affine.tolist(), strict=False)
-        ]
+        rows = []
+        for axis, row in zip("RAS", grid.affine.tolist(), strict=False):
+            rows.append(cells(axis, *(f"{value + 0:.6g}" for value in row)))
         document.append(TextTable("Affine, from indices to mm", ["", "i", "j", "k", "origin"], rows))
+    return [*document, _labels_table(mask)]
 
-    steps = [step for step, length in zip(grid.spacing or (), grid.shape, strict=False) if length > 1]
-    header = ["Value", *(["Name"] if mask.names else []), "Voxels", *([f"mm{'²³'[len(steps) > 2]}"] if steps else [])]
-    rows = [
-        cells(value, *([mask.names.get(value, "")] if mask.names else []), f"{size:,}")
-        + cells(*([number(size * math.prod(steps), METRICS["reference_volume"])] if steps else []))
-        for value, size in list(sizes.items())[:MOST_LABELS]
-    ]
+
+def _labels_table(mask: Mask) -> TextTable:
+    sizes = mask.sizes()
+    if mask.origin.named_by == "dicom":  # its empty structures too
+        sizes = dict.fromkeys(mask.names, 0) | sizes
+    values = sorted(sizes)[:MOST_LABELS]
+    columns = {"Value": cells(*values)}
+    if mask.names:
+        columns["Name"] = [Cell(mask.names.get(value, "")) for value in values]
+    name_columns = len(columns)
+    columns["Voxels"] = [Cell(f"{sizes[value]:,}") for value in values]
+    steps = [step for step, length in zip(mask.spacing or (), mask.shape, strict=False) if length > 1]
+    if steps:
+        in_mm = [Cell(number(sizes[value] * math.prod(steps), METRICS["reference_volume"])) for value in values]
+        columns["mm³" if len(steps) > 2 else "mm²"] = in_mm
     caption = f"And {len(sizes) - MOST_LABELS:,} more." if len(sizes) > MOST_LABELS else ""
-    return [*document, TextTable("Labels", header, rows, caption, name_columns=1 + bool(mask.names))]
+    return TextTable("Labels", list(columns), list(zip(*columns.values(), strict=True)), caption, name_columns)

@@ -39,8 +39,10 @@ class Job:
     ) -> None:
         self._files, self._printed, self._quiet, self._objects = files, printed, quiet, objects
         self._given = parse_typed(options)
-        texts = [text for value in options.values() for text in (value if isinstance(value, tuple) else [value])]
-        self._inputs = [text for text in texts if text and os.path.isfile(text)]
+        self._inputs: list[str] = []
+        for value in options.values():
+            uses = value if isinstance(value, tuple) else [value]
+            self._inputs += [text for text in uses if text and os.path.isfile(text)]
         if objects:
             format_of(objects, _TABLE_FORMATS)
 
@@ -128,8 +130,9 @@ class Job:
             tell(f"Error: {failure}")
         if isinstance(interruption, SegscoreError):
             tell(f"Error: {interruption.message}")
-        for note in [] if self._quiet else result._notes():
-            tell(f"Note: {note}")
+        if not self._quiet:
+            for note in result._notes():
+                tell(f"Note: {note}")
         missed = result.missed_limits
         for sentence in missed:
             tell(f"Limit missed: {sentence}")

@@ -28,7 +28,10 @@ _FORMATS: dict[bytes, tuple[Any, int]] = {
 
 def read(path: str, request: Request) -> Mask:
     with open(path, "rb", buffering=0) as file:
-        content = file.readall()
+        return decode_file(file.readall(), request)
+
+
+def decode_file(content: bytes, request: Request) -> Mask:
     header = png.parse(content) if content.startswith(png.SIGNATURE) else None
     if header and header.streams:
         mask = png.read_samples(header)

@@ -103,7 +103,7 @@ def _small_samples(png: Png) -> Array:
     if len(block) != height * (width + 1) or not stream.eof:
         return np.concatenate(list(_sample_blocks(png)))  # which says what is wrong
     _decode_rows(block, decoded, 1)
-    return decoded[1:].reshape(-1)
+    return decoded.ravel()[width:]
 
 
 def _sample_blocks(png: Png) -> Iterator[Array]:
@@ -125,15 +125,17 @@ def _sample_blocks(png: Png) -> Iterator[Array]:
 
 
 def _decode_rows(block: bytes, decoded: Bytes, pixel_bytes: int) -> None:
-    if not _unfilter(np.frombuffer(block, np.uint8).reshape(-1, decoded.shape[1] + 1), decoded, pixel_bytes):
+    if not _unfilter(np.frombuffer(block, np.uint8), decoded, pixel_bytes):
         raise DamagedError("it is damaged: a row has an unknown filter")
 
 
 @kernel
 def _unfilter(filtered: Bytes, decoded: Bytes, pixel_bytes: int) -> bool:
     width = decoded.shape[1]
-    for number in range(len(filtered)):
-        kind, source, above, row = (filtered[number, 0], filtered[number, 1:], decoded[number], decoded[number + 1])
+    for number in range(filtered.size // (width + 1)):
+        start = number * (width + 1)  # each row begins with the kind of its filter
+        kind, source = filtered[start], filtered[start + 1 : start + 1 + width]
+        above, row = decoded[number], decoded[number + 1]
         if kind > _PAETH:
             return False
         if kind in (_NONE, _UP):

@@ -13,6 +13,7 @@ from segscore.errors import DamagedError, InputError
 from segscore.loaders.arrays import from_array
 from segscore.loaders.dicom.drawing import Drawing
 from segscore.loaders.dicom.headers import looks_like_dicom
+from segscore.loaders.fetched import Fetched
 from segscore.loaders.request import Request, Stack
 from segscore.masks.mask import Mask
 from segscore.masks.runs import Runs
@@ -84,6 +85,9 @@ def load_source(source: Any, request: Request, role: str = "the array") -> Mask 
     try:
         if isinstance(source, np.ndarray):
             loaded = from_array(source, request)
+        elif isinstance(source, Fetched):
+            name = str(source)
+            loaded = _module("pictures").decode_file(source.content, request)
         elif is_path(source):
             name = os.fspath(source)
             loaded = _read(name, request)

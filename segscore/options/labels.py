@@ -61,7 +61,7 @@ class LabelChoice:
 
     @functools.cached_property
     def _names_asked_for(self) -> set[str]:
-        names = set()
+        names: set[str] = set()
         for entry in self.listed:
             names.update(name_key(member) for member in entry.members if isinstance(member, str))
             if "+" in str(entry.key):  # which may be one name, as in Cord+5mm

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from segscore.arrays import Array, Floats, Ints
+from segscore.arrays import Array, Bools, Floats, Ints
 from segscore.pairing.pair import Pair, slice_axis
 from segscore.pictures.paints import COLOURS, MISSED, OTHER, RIGHT, Layer
 
@@ -32,22 +32,13 @@ class View(NamedTuple):
 
 def choose_view(pair: Pair, chooser: Sequence[Layer], everyone: Sequence[Layer]) -> View:
     """The slice where one model is most wrong, and a window that holds the label for all models."""
-    axis, place = (slice_axis(pair) if len(pair.frame.shape) == 3 else None), 0
-    if axis is not None:
-        firsts, lasts = _strips(chooser, MISSED)
-        firsts, lasts = (firsts, lasts) if firsts.size else _strips(chooser, RIGHT)
-        length = pair.frame.shape[axis] + 1
-        weights = np.ones(firsts.shape[1]) if axis == 2 else lasts[2] - firsts[2] + 1
-        place = int(
-            (np.bincount(firsts[axis], weights, length) - np.bincount(lasts[axis] + 1, weights, length))
-            .cumsum()
-            .argmax()
-        )
+    axis, place = None, 0
+    if len(pair.frame.shape) == 3:
+        axis = slice_axis(pair)
+        place = _worst_slice(chooser, axis, pair.frame.shape[axis])
     firsts, lasts = _in_slice(*_strips(everyone, RIGHT), axis, place)
-    shape, steps = (
-        np.array([value for one, value in enumerate(values) if one != axis])
-        for values in (pair.frame.shape, pair.frame.spacing)
-    )
+    in_plane = _in_plane(pair, axis)
+    shape, steps = np.take(pair.frame.shape, in_plane), np.take(pair.frame.spacing, in_plane)
     if not firsts.size:
         return View(axis, place, np.zeros(2), shape.astype(np.float64))
     # A physically square window, as far as the image allows.
@@ -56,6 +47,21 @@ def choose_view(pair: Pair, chooser: Sequence[Layer], everyone: Sequence[Layer])
     lengths = np.minimum(side / steps, shape)
     corner = np.clip((low + high - lengths) / 2, 0, shape - lengths)
     return View(axis, place, corner, corner + lengths)
+
+
+def _in_plane(pair: Pair, across: int | None) -> list[int]:
+    return [axis for axis in range(len(pair.frame.shape)) if axis != across]
+
+
+def _worst_slice(layers: Sequence[Layer], axis: int, length: int) -> int:
+    """The one with the most wrong voxels, or else with the most right ones."""
+    firsts, lasts = _strips(layers, MISSED)
+    if not firsts.size:
+        firsts, lasts = _strips(layers, RIGHT)
+    # A strip along the axis adds one voxel to each of its slices, and any other all its voxels to one.
+    weights = np.ones(firsts.shape[1]) if axis == 2 else lasts[2] - firsts[2] + 1
+    changes = np.bincount(firsts[axis], weights, length + 1) - np.bincount(lasts[axis] + 1, weights, length + 1)
+    return int(changes.cumsum().argmax())
 
 
 def _strips(layers: Sequence[Layer], least_kind: int) -> tuple[Ints, Ints]:
@@ -81,13 +87,12 @@ def draw(pair: Pair, layers: Sequence[Layer], view: View, scan: Array | None) ->
 
     The slice is sampled at the size that it is shown in, so a whole-slide mask costs no more than a small one.
     """
-    in_plane = [axis for axis in range(len(pair.frame.shape)) if axis != view.axis]
+    in_plane = _in_plane(pair, view.axis)
     extent = (view.high - view.low) * [pair.frame.spacing[axis] for axis in in_plane]
     size = np.maximum(np.rint(extent / extent.max() * _SIDE), 1).astype(np.int64)
     per_pixel = (view.high - view.low) / size
-    rows, columns = (
-        (view.low[axis] + (np.arange(size[axis]) + 0.5) * per_pixel[axis]).astype(np.int64) for axis in (0, 1)
-    )
+    rows = (view.low[0] + (np.arange(size[0]) + 0.5) * per_pixel[0]).astype(np.int64)
+    columns = (view.low[1] + (np.arange(size[1]) + 0.5) * per_pixel[1]).astype(np.int64)
     indices: list[Array] = [rows[:, None], columns[None]]
     if view.axis is not None:
         indices.insert(view.axis, np.array(view.place))
@@ -98,22 +103,21 @@ def draw(pair: Pair, layers: Sequence[Layer], view: View, scan: Array | None) ->
         if per_pixel.max() > 1:  # an error smaller than a pixel must not vanish
             voxels = _in_slice(*_strips([layer], MISSED), view.axis, view.place)[0]
             at = np.clip((voxels - view.low[:, None]) / per_pixel[:, None], 0, size[:, None] - 1).astype(np.int64)
-            numbers[tuple(at)] = _sample(
-                layer, list(voxels if view.axis is None else np.insert(voxels, view.axis, view.place, 0))
-            )
+            if view.axis is not None:
+                voxels = np.insert(voxels, view.axis, view.place, 0)
+            numbers[tuple(at)] = _sample(layer, list(voxels))
         kinds = layer.kinds[numbers]
         opacity = _OPACITY[kinds] if scan is not None else (kinds >= OTHER).astype(np.float64)
         if layer.has_outlines:
-            padded = np.pad(numbers, 1)
-            is_edge = (
-                (numbers != padded[:-2, 1:-1])
-                | (numbers != padded[2:, 1:-1])
-                | (numbers != padded[1:-1, :-2])
-                | (numbers != padded[1:-1, 2:])
-            )
-            opacity = np.where(kinds > 0, np.where(is_edge, 1, 0.35 if layer.is_filled else 0), 0)
+            opacity = np.where(kinds > 0, np.where(_edges(numbers), 1, 0.35 if layer.is_filled else 0), 0)
         pixels += opacity[..., None] * (_PALETTE[kinds] - pixels)
     return _address(_upright(np.rint(pixels).astype(np.uint8), pair, in_plane), lossy=scan is not None)
+
+
+def _edges(numbers: Ints) -> Bools:
+    padded = np.pad(numbers, 1)
+    above, below, left, right = padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]
+    return np.asarray((numbers != above) | (numbers != below) | (numbers != left) | (numbers != right))
 
 
 def _sample(layer: Layer, indices: Sequence[Array]) -> Ints:

@@ -71,9 +71,8 @@ class _Painter:
         try:
             self._scans = find_scans(settings.finding.images, list(self._cases)) if settings.finding.images else None
         except InputError as error:  # the scores are worth more than the scans
-            self.problems.add(
-                f"No scans: {error.message.replace(str(settings.finding.images), 'the folder of `--images`')}"
-            )
+            cause = error.message.replace(str(settings.finding.images), "the folder of `--images`")
+            self.problems.add(f"No scans: {cause}")
 
     def scene(self, choice: _Choice) -> Scene | None:
         name = choice.case if choice.case in self._cases else choice.case.rpartition("#")[0]

@@ -22,6 +22,7 @@ from segscore.render.score_tables import (
 from segscore.results.contest import Contest
 from segscore.results.ranking import Record
 from segscore.results.statistics import SIGNIFICANCE, ranks
+from segscore.results.summary import Summary
 from segscore.results.verdicts import verdict
 
 _SCREEN_LABELS = 20
@@ -72,36 +73,41 @@ def _with_best(column: Sequence[Cell], values: Floats, metric: AnyMetric) -> lis
 
 def leaderboard(contest: Contest) -> TextTable:
     """Without ranks, each model that has all its cases still shows its own averages."""
-    summaries = [(contest.shared if contest.is_decidable else contest.own)[model] for model in contest.in_order]
-    columns = [cells(*contest.in_order)]
+    by_model = contest.shared if contest.is_decidable else contest.own
+    summaries = [by_model[model] for model in contest.in_order]
+    has_repeats = any(summary.table.repeats for summary in summaries)
+    header, columns = ["Model"], [cells(*contest.in_order)]
     for metric in contest.metrics:
         column = [overall_cell(summary, metric) for summary in summaries]
         if contest.is_ranked(metric):
             column = _with_best(column, np.array([summary.overall(metric) for summary in summaries]), metric)
-        if any(summary.table.repeats for summary in summaries):
-            spreads = [summary.statistics(metric).overall.get("repeat_std", math.nan) for summary in summaries]
-            column = [
-                cell._replace(detail=f"{cell.detail} (SD {number(spread, metric)})".strip())
-                for cell, spread in zip(column, spreads, strict=True)
-            ]
+        if has_repeats:
+            column = [_with_repeats(cell, summary, metric) for cell, summary in zip(column, summaries, strict=True)]
+        header.append(average_heading(contest.first, metric))
         columns.append(column)
+
     caption = "The mean over labels, with its 95% interval." + on_accuracy(contest.first)
-    if any(summary.table.repeats for summary in summaries):
+    if has_repeats:
         caption += " SD: between repeats."
-    if contest.is_decidable and any(
-        len(one.table.cases) > len(contest.first.table.cases) for one in contest.own.values()
-    ):
+    most_cases = max(len(summary.table.cases) for summary in contest.own.values())
+    if contest.is_decidable and most_cases > len(contest.first.table.cases):
         caption += " Only the cases that all models have are counted."
-    header = ["Model", *(average_heading(contest.first, metric) for metric in contest.metrics)]
     if any(PENALTY_MARK in cell.text for column in columns[1:] for cell in column):
         caption += f" {PENALTY_MARK} holds labels in only one mask, which get {penalty(contest.first.table)}."
     if contest.summarising.rank != "mean" and contest.overall_ranking:
         header.append("Mean rank")
-        columns.append(
-            [Cell(f"{entry['mean_rank']:.2f}", best=entry["rank"] == 1) for entry in contest.overall_ranking]
-        )
+        columns.append(list(map(_mean_rank_cell, contest.overall_ranking)))
     title = f"Leaderboard: {scope(contest.first, contest)}"
     return TextTable(title, header, list(zip(*columns, strict=True)), caption)
+
+
+def _with_repeats(cell: Cell, summary: Summary, metric: AnyMetric) -> Cell:
+    spread = summary.statistics(metric).overall.get("repeat_std", math.nan)
+    return cell._replace(detail=f"{cell.detail} (SD {number(spread, metric)})".strip())
+
+
+def _mean_rank_cell(entry: Record) -> Cell:
+    return Cell(f"{entry['mean_rank']:.2f}", best=entry["rank"] == 1)
 
 
 def rank_tables(contest: Contest) -> list[TextTable]:
@@ -118,7 +124,7 @@ def rank_tables(contest: Contest) -> list[TextTable]:
     table = contest.first.table
     header = ["Model", *(heading(table.metric(name), table) for name in contest.ranking), "Mean rank"]
     for entry in contest.overall_ranking:
-        rows[entry["model"]].append(Cell(f"{entry['mean_rank']:.2f}", best=entry["rank"] == 1))
+        rows[entry["model"]].append(_mean_rank_cell(entry))
     return [TextTable("Ranks", header, list(rows.values()), caption)]
 
 
@@ -142,8 +148,9 @@ def labels_by_model(contest: Contest, metric: AnyMetric, most: int = score_table
 def p_value(p: float) -> str:
     if math.isnan(p):
         return UNDEFINED
-    # Rounding must not carry a p across the level that the verdicts use.
-    return f"{p:.2g}" if p < 0.001 else f"{min(p, 0.049) if p < SIGNIFICANCE else p:.3f}"
+    if p < SIGNIFICANCE:
+        p = min(p, 0.049)  # rounding must not carry it across the level that the verdicts use
+    return f"{p:.2g}" if p < 0.001 else f"{p:.3f}"
 
 
 def pair_cells(pair: Record, metric: AnyMetric) -> list[Cell]:
@@ -167,7 +174,9 @@ def pair_table(contest: Contest, metric: AnyMetric) -> TextTable:
 
 def verdicts(contest: Contest) -> list[str]:
     """A paragraph per verdict, headed by the metrics that share it."""
+    if not contest.is_decidable:
+        return []
     titles: dict[str, list[str]] = {}
-    for metric in contest.metrics if contest.is_decidable else ():
+    for metric in contest.metrics:
         titles.setdefault(verdict(contest, metric), []).append(metric.title)
     return [f"{', '.join(shared)}: {text}" for text, shared in titles.items()]

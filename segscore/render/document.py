@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -60,14 +60,20 @@ class TextTable(NamedTuple):
 Document = list[TextTable | str]
 
 
+def reworded(document: Document, reword: Callable[[str], str]) -> Document:
+    """With each paragraph changed."""
+    return [reword(block) if isinstance(block, str) else block for block in document]
+
+
 def printable(text: object) -> str:
     """Spell out control characters, so that a name cannot steer a terminal or break a row."""
     if str(text).isprintable():
         return str(text)
-    return "".join(
-        ascii(letter)[1:-1] if unicodedata.category(letter) in ("Cc", "Cf", "Cs", "Zl", "Zp") else letter
-        for letter in str(text)
-    )
+    letters = list(str(text))
+    for place, letter in enumerate(letters):
+        if unicodedata.category(letter) in ("Cc", "Cf", "Cs", "Zl", "Zp"):
+            letters[place] = ascii(letter)[1:-1]
+    return "".join(letters)
 
 
 def cells(*texts: object) -> list[Cell]:

@@ -39,20 +39,15 @@ def _in_markdown(text: str) -> str:
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def _markdown_table(table: TextTable) -> str:
-    def cell_text(cell: Cell) -> str:
-        return (
-            f"**{_in_markdown(cell.text)}** {cell.detail}".strip()
-            if cell.best
-            else f"{_in_markdown(cell.text)} {cell.detail}".strip()
-        )
+def _markdown_cell(cell: Cell) -> str:
+    text = f"**{_in_markdown(cell.text)}**" if cell.best else _in_markdown(cell.text)
+    return f"{text} {cell.detail}".strip()
 
-    alignment = [":--" if place < table.name_columns else "--:" for place in range(len(table.header))]
-    rows: list[Iterable[str]] = [
-        map(_in_markdown, table.header),
-        alignment,
-        *(map(cell_text, row) for row in table.rows),
-    ]
+
+def _markdown_table(table: TextTable) -> str:
+    alignment = [":--"] * table.name_columns + ["--:"] * (len(table.header) - table.name_columns)
+    rows: list[Iterable[str]] = [map(_in_markdown, table.header), alignment]
+    rows += [map(_markdown_cell, row) for row in table.rows]
     lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     title = f"**{_in_markdown(table.title)}**" if table.title else ""
     return f"{title}\n\n{lines}\n\n{_in_markdown(table.caption)}".strip()
@@ -72,8 +67,8 @@ def in_latex(text: str) -> str:
 def _pages(table: TextTable) -> Iterator[TextTable]:
     for part in table.split(_LATEX_WIDTH):
         for start in range(0, len(part.rows), _LATEX_ROWS):
-            is_last = start + _LATEX_ROWS >= len(part.rows)
-            yield part._replace(rows=part.rows[start : start + _LATEX_ROWS], summary_rows=part.summary_rows * is_last)
+            summary_rows = part.summary_rows if start + _LATEX_ROWS >= len(part.rows) else 0
+            yield part._replace(rows=part.rows[start : start + _LATEX_ROWS], summary_rows=summary_rows)
 
 
 def latex_cell(cell: Cell) -> str:

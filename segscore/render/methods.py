@@ -92,11 +92,11 @@ def methods(summary: Summary, contest: Contest | None = None) -> str:
     table = summary.table
     labels = contest.labels if contest else table.keys
     preset = f" with its {table.settings['preset']} preset" if table.settings["preset"] else ""
-    named = (
-        f"the label{'s' if len(labels) > 1 else ''} {_in_words(labels)}"
-        if 0 < len(labels) <= 12
-        else counted(len(labels), "label")
-    )
+    named = counted(len(labels), "label")
+    if len(labels) == 1:
+        named = f"the label {labels[0]}"
+    elif 1 < len(labels) <= 12:
+        named = f"the labels {_in_words(labels)}"
     cases = counted(len(table.cases), "case")
     opening = f"Segmentations were scored with segscore {table.version}{preset} on {cases}, for {named}"
     sentences = [opening, *_on_reading(table), *_on_metrics(table), *_on_statistics(summary, contest)]

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from segscore.arrays import Array
+from segscore.catalogue.intermediates import Counts
 from segscore.catalogue.metrics import METRICS
 from segscore.errors import InputError
 from segscore.results.statistics import mean_defined
@@ -21,10 +22,7 @@ def nnunet_summary(summary: Summary, files: Mapping[str, Sequence[str | None]]) 
     scores, counts = summary.table, summary.table.all_counts()
     if counts is None or scores.repeats:
         raise InputError("nnU-Net's summary needs the counts of one run; score the masks again")
-    tp, fp, fn, tn = (np.asarray(count, np.int64) for count in counts[:4])
-    with np.errstate(invalid="ignore"):
-        dice, iou = (np.asarray(METRICS[name].formula(counts)) for name in ("dice", "iou"))
-    tables = {"Dice": dice, "IoU": iou, "TP": tp, "FP": fp, "FN": fn, "TN": tn, "n_pred": tp + fp, "n_ref": tp + fn}
+    tables = _nnunet_metrics(counts)
     keys = list(map(_nnunet_key, scores.labels))
     means = {name: mean_defined(table, 0) for name, table in tables.items()}
     foreground = [place for place, key in enumerate(keys) if key != "0"]
@@ -41,6 +39,13 @@ def nnunet_summary(summary: Summary, files: Mapping[str, Sequence[str | None]]) 
     overall = {name: float(mean[foreground].mean()) if foreground else math.nan for name, mean in means.items()}
     record = {"foreground_mean": overall, "mean": by_label(means), "metric_per_case": per_case}
     return json.dumps(record, indent=4, sort_keys=True) + "\n"
+
+
+def _nnunet_metrics(counts: Counts) -> dict[str, Array]:
+    tp, fp, fn, tn = np.array(counts[:4], np.int64)
+    with np.errstate(invalid="ignore"):
+        dice, iou = np.asarray(METRICS["dice"].formula(counts)), np.asarray(METRICS["iou"].formula(counts))
+    return {"Dice": dice, "IoU": iou, "TP": tp, "FP": fp, "FN": fn, "TN": tn, "n_pred": tp + fp, "n_ref": tp + fn}
 
 
 def _nnunet_key(label: Label) -> str:

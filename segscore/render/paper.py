@@ -14,7 +14,7 @@ from segscore.options.styles import TableStyle
 from segscore.render.comparison_tables import is_best
 from segscore.render.document import PENALTY_MARK, UNDEFINED, Cell, TextTable, cells, heading
 from segscore.render.methods import penalty
-from segscore.render.score_tables import has_scores, on_accuracy
+from segscore.render.score_tables import on_accuracy, scored_by_any
 from segscore.results.contest import Contest
 from segscore.results.statistics import SIGNIFICANCE, deviation, quantiles
 from segscore.results.summary import MEAN, POOLED, Summary
@@ -52,28 +52,19 @@ def paper_table(summaries: Mapping[str, Summary], contest: Contest | None, style
     for summary in (contest.own if contest else summaries).values():
         summary.require_averages()
     spread = _spread(first, style)
-    is_held = {
-        key for one in summaries.values() for key, held in zip(one.table.keys, has_scores(one), strict=True) if held
-    }
-    labels = [key for key in (contest.labels if contest else first.table.keys) if key in is_held]
-    names = [*map(str, labels), "Per image" if spread == "iqr" else "Mean"]
-    places = range(len(names) - (len(labels) == 1))  # one label is its own mean
-    columns = [(_heading(metric, first, style), names[place]) for metric in first.table.metrics for place in places]
-
-    rows, body = [], []
+    held = scored_by_any(summaries.values())
+    labels = [key for key in (contest.labels if contest else first.table.keys) if key in held]
+    names = list(map(str, labels))
+    if len(labels) != 1:  # one label is its own mean
+        names.append("Per image" if spread == "iqr" else "Mean")
+    columns = [(_heading(metric, first, style), name) for metric in first.table.metrics for name in names]
+    rows: list[Name] = []
+    body: list[list[Cell]] = []
     for group, own_summaries, own_contest in _blocks(summaries, contest):
-        block: list[list[Cell]] = [[] for _ in own_summaries]
-        for metric in first.table.metrics:
-            numbers = [_numbers(summary, metric, labels, spread) for summary in own_summaries.values()]
-            best = np.array([is_best(column, metric) for column in np.transpose([one.centre for one in numbers])])
-            for row, (model, one) in enumerate(zip(own_summaries, numbers, strict=True)):
-                differing = _differing(own_contest, model, metric)
-                for place in places:
-                    cell = _cell(one, place, metric, style, [*labels, None][place] in differing)
-                    block[row].append(cell._replace(best=len(numbers) > 1 and bool(best[place, row])))
-        rows += [(group, model) for model in own_summaries]
-        body += block
-
+        by_metric = [_cells(own_summaries, own_contest, one, labels, spread, style) for one in first.table.metrics]
+        for row, model in enumerate(own_summaries):
+            rows.append((group, model))
+            body.append([cell for block in by_metric for cell in block[row][: len(names)]])
     caption = _caption(summaries, contest, spread, body)
     label = "tab:" + "-".join([*first.table.settings["metrics"], *(["by"] if first.summarising.by else [])])
     if style.transpose:
@@ -81,11 +72,33 @@ def paper_table(summaries: Mapping[str, Summary], contest: Contest | None, style
     return Paper(rows, columns, body, ("Cases", "Model"), caption, label)
 
 
+def _cells(
+    summaries: Mapping[str, Summary],
+    contest: Contest | None,
+    metric: AnyMetric,
+    labels: list[Key],
+    spread: str,
+    style: TableStyle,
+) -> list[list[Cell]]:
+    """A row per model, with a cell per label and a last one for their mean."""
+    numbers = {model: _numbers(summary, metric, labels, spread) for model, summary in summaries.items()}
+    best = [is_best(column, metric) for column in np.transpose([one.centre for one in numbers.values()])]
+    rows: list[list[Cell]] = []
+    for row, model in enumerate(numbers):
+        differing = _differing(contest, model, metric)
+        rows.append([])
+        for place, label in enumerate([*labels, None]):
+            cell = _cell(numbers[model], place, metric, style, label in differing)
+            rows[row].append(cell._replace(best=len(numbers) > 1 and best[place][row]))
+    return rows
+
+
 def _spread(summary: Summary, style: TableStyle) -> str:
     is_pooled = POOLED in map(summary.leading, summary.table.metrics)
     if is_pooled and style.spread in ("sd", "iqr"):
         raise UsageError(f"pooled values have no {style.spread}; give `--spread ci`, or `--average mean`")
-    return style.spread or ("none" if is_pooled or len(summary.table.cases) < 2 else "sd")
+    usual = "none" if is_pooled or len(summary.table.cases) < 2 else "sd"
+    return style.spread or usual
 
 
 def _blocks(
@@ -116,11 +129,9 @@ def _numbers(summary: Summary, metric: AnyMetric, labels: list[Key], spread: str
 
     centre, spreads = shown(summary.per_label(metric), summary.overall(metric)), []
     if spread in ("sd", "iqr"):
-        per_image = (
-            summary.image_means(metric)
-            if summary.table.unit(metric) is not None
-            else np.full(len(summary.table.cases), np.nan)
-        )
+        per_image = summary.image_means(metric)
+        if summary.table.unit(metric) is None:
+            per_image = np.full_like(per_image, np.nan)
         values = np.column_stack((summary.values(metric), per_image))
         found = [deviation(values)] if spread == "sd" else quantiles(values.T, 0.5, 0.25, 0.75)
         spreads = [shown(one[:-1], one[-1]) for one in found]
@@ -134,7 +145,9 @@ def _numbers(summary: Summary, metric: AnyMetric, labels: list[Key], spread: str
 
 def _differing(contest: Contest | None, model: str, metric: AnyMetric) -> set[Key | None]:
     """The labels on which a model differs from the baseline. None is the per-image mean."""
-    for paired, adjusted in contest.tests(metric) if contest and contest.summarising.baseline else ():
+    if contest is None or not contest.summarising.baseline:
+        return set()
+    for paired, adjusted in contest.tests(metric):
         if paired.a == model:
             return {label for label, p in zip([None, *paired.labels], adjusted, strict=True) if p < SIGNIFICANCE}
     return set()
@@ -144,12 +157,15 @@ def _cell(numbers: _Numbers, place: int, metric: AnyMetric, style: TableStyle, d
     in_percent = style.percent and metric.kind == "ratio"
     usual = {"ratio": 1 if in_percent else 3, "bits": 3, "count": 1}.get(metric.kind, 2)
     decimals = usual if style.decimals is None else style.decimals
-    centre, *spread = (one[place] * (100 if in_percent else 1) for one in (numbers.centre, *numbers.spread))
+    factor = 100 if in_percent else 1
+    centre, spread = factor * numbers.centre[place], [factor * one[place] for one in numbers.spread]
     if math.isnan(centre):
         return Cell(UNDEFINED)
-    text = (
-        f"{centre:.{decimals}f}" + ("*" if differs else "") + (PENALTY_MARK if numbers.is_penalised[place] == 1 else "")
-    )
+    text = f"{centre:.{decimals}f}"
+    if differs:
+        text += "*"
+    if numbers.is_penalised[place] == 1:
+        text += PENALTY_MARK
     if not spread or math.isnan(spread[0]):
         return Cell(text)
     ends = ", ".join(f"{value:.{decimals}f}" for value in spread)
@@ -160,21 +176,18 @@ def _caption(summaries: Mapping[str, Summary], contest: Contest | None, spread: 
     first = next(iter(summaries.values()))
     table, cases = first.table, counted(len(first.table.cases), "case")
     averages = set(map(first.leading, table.metrics))
-    centre = (
-        "Mean"
-        if averages == {MEAN}
-        else "Pooled scores"
-        if averages == {POOLED}
-        else "Pooled ratios and mean distances"
-    )
-    sentences = [
-        {
-            "sd": f"Mean ± standard deviation over {cases}",
-            "ci": f"{centre} over {cases}, with 95% bootstrap intervals",
-            "iqr": f"Median and interquartile range over {cases}",
-            "none": f"{centre} over {cases}",
-        }[spread]
-    ]
+    centre = "Pooled ratios and mean distances"
+    if averages == {MEAN}:
+        centre = "Mean"
+    elif averages == {POOLED}:
+        centre = "Pooled scores"
+    openings = {
+        "sd": f"Mean ± standard deviation over {cases}",
+        "ci": f"{centre} over {cases}, with 95% bootstrap intervals",
+        "iqr": f"Median and interquartile range over {cases}",
+        "none": f"{centre} over {cases}",
+    }
+    sentences = [openings[spread]]
     if len(table.labels) > 1 and spread == "iqr":
         sentences.append("Per image: of each case's mean over its labels")
     elif len(table.labels) > 1:

@@ -1,6 +1,7 @@
 """A paper's table in LaTeX. It needs only booktabs, and columns that would not fit the page continue below."""
 
 import itertools
+import math
 import re
 from collections.abc import Sequence
 
@@ -12,18 +13,11 @@ from segscore.wording import wrapped
 _PAGE = 76  # digits of \footnotesize that fit the 345 pt of an article's text
 _NAME = 22  # letters in one line of a name
 _LETTER = 1.15  # digits
+_GAP = 1.5  # digits between two columns
 
 
 def paper_latex(paper: Paper) -> str:
-    cell_width = max((len(cell.full) + cell.best for row in paper.cells for cell in row), default=0)
-    heading_width = max(cell_width, min(12, max((len(name) for _, name in paper.columns), default=0)))
-    name_width = _LETTER * max(len(line) for _, name in [paper.corner, *paper.rows] for line in wrapped(name, _NAME))
-    per_block = max(
-        1,
-        int(
-            (_PAGE - name_width) / (max(cell_width, _LETTER * heading_width if heading_width > cell_width else 0) + 1.5)
-        ),
-    )
+    per_block, letters = _fit(paper)
     blocks = _blocks(paper.columns, per_block)
     width = max(map(len, blocks), default=0)
     lines = [
@@ -39,9 +33,21 @@ def paper_latex(paper: Paper) -> str:
     for block in blocks:
         if block is not blocks[0]:
             lines.append(r"\midrule")
-        lines += _headings(paper, block, int(heading_width / _LETTER) if heading_width == cell_width else heading_width)
+        lines += _headings(paper, block, letters)
         lines += _body(paper, block, width)
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+
+
+def _fit(paper: Paper) -> tuple[int, int]:
+    """How many columns fit the page, and how many letters fit one line of their headings."""
+    cell_width = max((len(cell.full) + cell.best for row in paper.cells for cell in row), default=0)
+    longest_heading = min(12, max((len(name) for _, name in paper.columns), default=0))
+    if longest_heading > cell_width:
+        column_width, letters = _LETTER * longest_heading, longest_heading
+    else:
+        column_width, letters = cell_width, int(cell_width / _LETTER)
+    name_width = _LETTER * max(len(line) for _, name in [paper.corner, *paper.rows] for line in wrapped(name, _NAME))
+    return max(1, int((_PAGE - name_width) / (column_width + _GAP))), letters
 
 
 def _blocks(columns: Sequence[Name], most: int) -> list[list[int]]:
@@ -52,7 +58,7 @@ def _blocks(columns: Sequence[Name], most: int) -> list[list[int]]:
         if blocks and len(blocks[-1]) + len(group) <= most:
             blocks[-1] += group
             continue
-        size = -(-len(group) // -(-len(group) // most))
+        size = math.ceil(len(group) / math.ceil(len(group) / most))
         blocks += [group[start : start + size] for start in range(0, len(group), size)]
     return blocks
 

@@ -50,9 +50,9 @@ def settings_record(summary: Summary, *, in_contest: bool = False) -> Record:
     }
     record.pop("baseline", None)
     record.pop("rank", None)
-    return (
-        record | {"baseline": summary.summarising.baseline, "rank": summary.summarising.rank} if in_contest else record
-    )
+    if in_contest:
+        record |= {"baseline": summary.summarising.baseline, "rank": summary.summarising.rank}
+    return record
 
 
 def _preamble(summary: Summary) -> Record:
@@ -105,9 +105,9 @@ def summary_record(summary: Summary) -> Record:
 def subgroups_record(summary: Summary) -> Record:
     found: Record = {}
     for column, subgroups in summary.subgroups.items():
-        found[column] = {
-            value: summary_record(one) | {"cases": len(one.table.cases)} for value, one in subgroups.items()
-        }
+        found[column] = {}
+        for value, subgroup in subgroups.items():
+            found[column][value] = summary_record(subgroup) | {"cases": len(subgroup.table.cases)}
     return found
 
 

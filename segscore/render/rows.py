@@ -48,8 +48,10 @@ def score_rows(table: ScoreTable, *, metadata: bool = False) -> Rows:
     rows, columns = np.nonzero(table.listed)
     found = {"case": _objects(table.cases)[rows], "label": _objects(table.keys)[columns]}
     found |= dict(zip(table.settings["metrics"], value_columns(table, rows, columns), strict=True))
-    for name, column in table.metadata.items() if metadata else ():
-        found[f"{name}_metadata" if name in (*found, "model", _ERROR) else name] = _objects(column)[rows]
+    if metadata:
+        for name, column in table.metadata.items():
+            is_taken = name in (*found, "model", _ERROR)
+            found[f"{name}_metadata" if is_taken else name] = _objects(column)[rows]
     scores = Rows(list(found), list(found.values()))
     errors = {case: with_flags(cause) for case, cause in table.gaps.failures.items()}
     errors |= dict.fromkeys(table.gaps.unfinished, "the run was cut off before this case")

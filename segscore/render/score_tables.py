@@ -1,12 +1,14 @@
 """The tables of one model's scores."""
 
+import itertools
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from segscore.arrays import Array
 from segscore.catalogue.metrics import AnyMetric
+from segscore.options.labels import Key
 from segscore.render.document import PENALTY_MARK, Cell, Document, TextTable, cells, heading, marked, number, span
 from segscore.render.methods import headline_scores, penalty, scope
 from segscore.results.confusion import Confusion, classification, voxels_by_classes
@@ -37,6 +39,13 @@ def has_scores(summary: Summary) -> Array:
     """Which labels are worth a row: one in no mask would get only dashes, and a note names it."""
     is_held = summary.presence_counts(ABSENT) < len(summary.table.cases)
     return np.asarray(is_held | (summary.table.settings["absent"] != "skip"))
+
+
+def scored_by_any(summaries: Iterable[Summary]) -> set[Key]:
+    keys: set[Key] = set()
+    for summary in summaries:
+        keys.update(itertools.compress(summary.table.keys, has_scores(summary)))
+    return keys
 
 
 def shown_columns(is_worth_a_row: Array, most: int = MOST_LABELS) -> tuple[list[int], str]:
@@ -140,16 +149,13 @@ def confusions_tables(summary: Summary, model: str, most: int = 20) -> list[Text
     sizes: Counter[int] = Counter()
     for reference, _, voxels in rows:
         sizes[reference] += voxels
-    wrong = [
-        row
-        for row in rows
-        if classes[row[0]].key != classes[row[1]].key and classes[row[0]].labels and classes[row[1]].labels
-    ]
-    wrong.sort(key=lambda row: -row[2] / sizes[row[0]])
-    body = [
-        cells(classes[one].key, classes[other].key, f"{voxels / sizes[one]:.1%}", f"{voxels:,}")
-        for one, other, voxels in wrong[:most]
-    ]
+    wrong = []
+    for reference, prediction, voxels in rows:
+        actual, predicted = classes[reference], classes[prediction]
+        if actual.key != predicted.key and actual.labels and predicted.labels:
+            wrong.append((actual.key, predicted.key, voxels / sizes[reference], voxels))
+    wrong.sort(key=lambda row: -row[2])
+    body = [cells(one, other, f"{share:.1%}", f"{voxels:,}") for one, other, share, voxels in wrong[:most]]
     return [TextTable(model, ["Reference", "Predicted as", "Share", "Voxels"], body, name_columns=2)] if body else []
 
 

@@ -10,6 +10,7 @@ from rich.text import Text
 from segscore.render.document import Cell, Document, TextTable, printable
 
 TEXT_WIDTH = 100
+_ON_DETAILS = (", ± sample standard deviation", ", with its 95% interval", " SD: between repeats.")  # in captions
 
 
 def print_document(document: Document, console: Console) -> None:
@@ -22,11 +23,9 @@ def print_document(document: Document, console: Console) -> None:
             continue
         parts = list(block.split(console.width))
         if len(parts) > 1 and not block.keeps_details:
-            caption = (
-                block.caption.replace(", ± sample standard deviation", "")
-                .replace(", with its 95% interval", "")
-                .replace(" SD: between repeats.", "")
-            )
+            caption = block.caption
+            for words in _ON_DETAILS:
+                caption = caption.replace(words, "")
             parts = list(block.without_details()._replace(caption=caption).split(console.width))
         for part in parts:
             if part is not parts[0]:
@@ -48,15 +47,13 @@ def _rich_table(table: TextTable) -> rich.table.Table:
     grid = rich.table.Table(box=rich.box.HORIZONTALS, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
     for place, name in enumerate(table.header):
         is_name = place < table.name_columns
-        grid.add_column(
-            Text(printable(name)), justify="left" if is_name else "right", overflow="fold", no_wrap=not is_name
-        )
+        title = Text(printable(name))
+        grid.add_column(title, justify="left" if is_name else "right", overflow="fold", no_wrap=not is_name)
     for place, row in enumerate(table.rows, 1):
         grid.add_row(*map(_text, row), end_section=place == len(table.rows) - table.summary_rows)
     return grid
 
 
 def _text(cell: Cell) -> Text:
-    return Text.assemble(
-        (printable(cell.text), "bold" if cell.best else ""), (cell.detail and f" {cell.detail}", "dim")
-    )
+    detail = f" {cell.detail}".rstrip()
+    return Text.assemble((printable(cell.text), "bold" if cell.best else ""), (detail, "dim"))

@@ -45,9 +45,8 @@ def pooled(table: ScoreTable, metric: AnyMetric) -> Average | None:
     if metric.always_defined:
         return Average([table.values_of(metric)], lambda sums: sums[0], is_present)
     if metric.name in table.fractions:
-        return _pooled_fraction(
-            table.fractions[metric.name][..., :SPARE], ~np.isnan(table.values_of(metric)) & is_present
-        )
+        is_defined = is_present & ~np.isnan(table.values_of(metric))
+        return _pooled_fraction(table.fractions[metric.name][..., :SPARE], is_defined)
     if counts is None or metric.needs is not Counts or table.size_unit is None:
         return None
 

@@ -13,6 +13,8 @@ from segscore.options.labels import Key
 from segscore.table.parts import PerCase, merged_confusion
 from segscore.table.scores import ScoreTable
 
+_SUMMARY_KEYS = ("accuracy", "macro avg", "weighted avg")
+
 
 class Confusion(NamedTuple):
     labels: list[Key]
@@ -56,11 +58,11 @@ def classification(matrix: Confusion) -> dict[str, dict[str, float] | float]:
     headings = {"precision": "precision", "recall": "recall", "f1-score": "f1"}
     with np.errstate(divide="ignore", invalid="ignore"):
         columns = {heading: np.nan_to_num(METRICS[name].formula(counts)) for heading, name in headings.items()}
-        report: dict[str, dict[str, float] | float] = {
-            str(label): {heading: float(column[place]) for heading, column in columns.items()}
-            | {"support": int(support[place])}
-            for place, label in enumerate(matrix.labels)
-        }
+        report: dict[str, dict[str, float] | float] = {}
+        for place, label in enumerate(matrix.labels):
+            key = f"{label} (class)" if label in _SUMMARY_KEYS else str(label)
+            ratios = {heading: float(column[place]) for heading, column in columns.items()}
+            report[key] = ratios | {"support": int(support[place])}
         report["accuracy"] = float(tp.sum() / support.sum())
         for name, weights in (("macro avg", np.ones(tp.size)), ("weighted avg", support)):
             averages = {heading: float((column * weights).sum() / weights.sum()) for heading, column in columns.items()}

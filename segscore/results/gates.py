@@ -13,11 +13,8 @@ from segscore.results.summary import Summary
 
 def missed_limits(summary: Summary) -> list[str]:
     """A sentence for each limit that is not kept. An undefined average keeps none."""
-    missed = []
-    for gates, sign, side in (
-        (summary.summarising.fail_under, 1, "under"),
-        (summary.summarising.fail_over, -1, "over"),
-    ):
+    missed, summarising = [], summary.summarising
+    for gates, sign, side in ((summarising.fail_under, 1, "under"), (summarising.fail_over, -1, "over")):
         for gate in gates:
             subject, value = _subject(summary, gate), _value(summary, gate)
             if math.isnan(value):

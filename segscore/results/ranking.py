@@ -85,8 +85,7 @@ def rank_overall(models: Sequence[str], ranking: Mapping[str, list[Record]]) -> 
         return []
     rank_of = [{entry["model"]: entry["rank"] for entry in entries} for entries in ranking.values()]
     mean_ranks = np.array([np.mean([one[model] for one in rank_of]) for model in models])
-    entries = [
-        {"model": model, "rank": rank, "mean_rank": mean_rank}
-        for model, rank, mean_rank in zip(models, ranks(-mean_ranks).tolist(), mean_ranks.tolist(), strict=True)
-    ]
+    entries: list[Record] = []
+    for model, rank, mean_rank in zip(models, ranks(-mean_ranks).tolist(), mean_ranks.tolist(), strict=True):
+        entries.append({"model": model, "rank": rank, "mean_rank": mean_rank})
     return sorted(entries, key=lambda entry: entry["rank"])

@@ -85,11 +85,13 @@ def mean_by_unit(values: Floats, units: Ints) -> Floats:
 def signed_rank_direction(differences: Floats) -> int:
     """Which way Wilcoxon's test leans for one column: 1 if the positive differences have the higher ranks."""
     nonzero = differences[np.abs(differences) > 0]
-    sizes = np.sort(np.abs(nonzero))
-    double_ranks = (
-        np.searchsorted(sizes, np.abs(nonzero), "left") + np.searchsorted(sizes, np.abs(nonzero), "right") + 1
-    )
-    return int(np.sign((np.sign(nonzero) * double_ranks).sum()))
+    return int(np.sign((np.sign(nonzero) * _double_ranks(np.abs(nonzero))).sum()))
+
+
+def _double_ranks(sizes: Floats) -> Ints:
+    """Twice each one's rank, which is whole even where ties share their mean rank."""
+    ordered = np.sort(sizes)
+    return np.searchsorted(ordered, sizes, "left") + np.searchsorted(ordered, sizes, "right") + 1
 
 
 def wilcoxon(differences: Floats) -> Floats:
@@ -122,8 +124,7 @@ def wilcoxon(differences: Floats) -> Floats:
 
 def _over_all_signs(nonzero: Floats) -> float:
     """SciPy's permutation test for small samples with ties, without ranking each permutation anew."""
-    sizes = np.abs(nonzero)
-    double_ranks = (sizes[:, None] > sizes).sum(axis=1) + (sizes[:, None] >= sizes).sum(axis=1) + 1
+    double_ranks = _double_ranks(np.abs(nonzero))
     ways = np.zeros(double_ranks.sum() + 1)
     ways[0] = 1
     for rank in double_ranks.tolist():

@@ -136,9 +136,9 @@ class Summary:
     def subgroup_rows(self, column: str) -> dict[str, list[int]]:
         """The cases of each value of a column of metadata."""
         rows: dict[str, list[int]] = {}
-        for row, value in enumerate(
-            self.table.metadata[metadata_column(column, self.table.metadata)] if self.table.cases else ()
-        ):
+        if not self.table.cases:
+            return rows
+        for row, value in enumerate(self.table.metadata[metadata_column(column, self.table.metadata)]):
             rows.setdefault(value or "(none)", []).append(row)
         return {value: rows[value] for value in sorted(rows, key=natural_order)}
 

@@ -4,11 +4,14 @@ import math
 
 import numpy as np
 
+from segscore.arrays import Floats
 from segscore.catalogue.metrics import AnyMetric
 from segscore.results.contest import Contest
 from segscore.results.pairs import Paired
 from segscore.results.statistics import SIGNIFICANCE, difference, mean_defined
 from segscore.wording import counted, listing
+
+Tests = list[tuple[Paired, Floats]]  # each with its adjusted p-values
 
 
 def verdict(contest: Contest, metric: AnyMetric, *, briefly: bool = False) -> str:
@@ -22,7 +25,14 @@ def verdict(contest: Contest, metric: AnyMetric, *, briefly: bool = False) -> st
 
     ranking = contest.ranking.get(metric.name)
     if briefly and ranking and not contest.summarising.baseline:
-        tests = [test for test in tests if ranking[0]["model"] in test[0][:2]]
+        tests = [(paired, p) for paired, p in tests if ranking[0]["model"] in (paired.a, paired.b)]
+    sentences = _per_image(contest, tests, metric, briefly=briefly)
+    if not briefly and len(contest.labels) > 1:
+        sentences += _per_label(contest, tests)
+    return ". ".join(sentences) + "."
+
+
+def _per_image(contest: Contest, tests: Tests, metric: AnyMetric, *, briefly: bool) -> list[str]:
     beaten: dict[str, list[str]] = {}
     conflicts, undecided = [], []
     for paired, adjusted in tests:
@@ -38,18 +48,20 @@ def verdict(contest: Contest, metric: AnyMetric, *, briefly: bool = False) -> st
     if beaten:
         word = "better" if metric.better else "higher"
         winners = sorted(beaten, key=lambda winner: -len(beaten[winner]))
-        claims = [f"{winner} is {word} than {loser}" for winner in winners for loser in beaten[winner]]
-        sentences.append("; ".join(claims) if briefly else f"The data support that {'; '.join(claims)}")
+        claims = "; ".join(f"{winner} is {word} than {loser}" for winner in winners for loser in beaten[winner])
+        sentences.append(claims if briefly else f"The data support that {claims}")
     sentences += conflicts
     if undecided:
         sentences.append(f"The data do not show a difference between {', or '.join(undecided)}")
+    return sentences
+
+
+def _per_label(contest: Contest, tests: Tests) -> list[str]:
     differing: set[object] = set()
     for paired, adjusted in tests:
         differing.update(label for label, p in zip(paired.labels, adjusted[1:], strict=True) if p < SIGNIFICANCE)
-    if differing and not briefly and len(contest.labels) > 1:
-        labels = [label for label in contest.labels if label in differing]
-        sentences.append(f"Models differ on {counted(len(labels), 'label')}: {listing(labels)}")
-    return ". ".join(sentences) + "."
+    labels = [label for label in contest.labels if label in differing]
+    return [f"Models differ on {counted(len(labels), 'label')}: {listing(labels)}"] if labels else []
 
 
 def _unit(contest: Contest) -> str:

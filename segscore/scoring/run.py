@@ -1,13 +1,13 @@
 """Run a dataset's cases on this process's threads, and keep what has finished."""
 
 import collections
-import contextlib
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
 
 from segscore import limits
 from segscore.cases.case import Case, Cases
+from segscore.loaders.fetched import fetched
 from segscore.options.labels import Key
 from segscore.pairing.guards import StructureWatch
 from segscore.pairing.reading import read_case
@@ -29,7 +29,7 @@ class Run:
         self.outcomes = [Outcome([], {}) for _ in cases.notes]  # one per model
         self.finished: set[str] = set()
         self._progress, self._lock, self._is_stopped = progress, threading.Lock(), False
-        self._waiting, self._reading_tiny = collections.deque(self.cases), threading.Lock()
+        self._waiting, self._one_at_a_time = collections.deque(self.cases), threading.Lock()
         self._case_voxels = _BATCH_VOXELS  # of the last case, as a guess at the next
         self._labels: set[Key] = {entry.key for entry in plan.reading.labels.listed}
         limits.check_table(len(self.cases), len(self._labels))
@@ -71,12 +71,16 @@ class Run:
 
     def _work(self, workers: Workers) -> None:
         while taken := self._take(workers.cores):
-            while taken and not self._is_stopped:
-                # Reading tiny files holds the GIL, so threads that took turns would only slow each other.
-                with self._reading_tiny if self._case_voxels <= _TINY_VOXELS else contextlib.nullcontext():
-                    batch = self._read(taken, workers)
-                if batch:
-                    self.record([case.name for case in batch], score_cases(batch, self.plan, self._helpers(workers)))
+            if self._case_voxels > _TINY_VOXELS:
+                self._score(taken, workers)
+                continue
+            # Tiny cases are nearly all Python, so threads that worked at once would only pass the GIL around.
+            with self._one_at_a_time:
+                self._score(collections.deque(map(_fetched, taken)), workers)
+
+    def _score(self, cases: collections.deque[Case], workers: Workers) -> None:
+        while batch := self._read(cases, workers):
+            self.record([case.name for case in batch], score_cases(batch, self.plan, self._helpers(workers)))
 
     def _helpers(self, workers: Workers) -> Workers:
         """Towards the end, threads that have run out of cases help within the last ones."""
@@ -99,3 +103,8 @@ class Run:
             self._case_voxels = batch[-1].voxels or _BATCH_VOXELS
             voxels += self._case_voxels
         return batch
+
+
+def _fetched(case: Case) -> Case:
+    predictions = tuple(map(fetched, case.predictions))
+    return Case(case.name, fetched(case.reference), predictions, fetched(case.valid), case.metadata, case.scan)

@@ -40,9 +40,9 @@ class Totals(NamedTuple):
 class ScoreTable:
     """Cases × labels × metrics.
 
-    The last two axes of `values`, `presence`, `counts`, `fractions` and `lesion_changes` are the cases and the labels. After
-    the labels comes one spare column, which holds what any label in neither mask gets. With it, tables
-    with different labels can be joined.
+    The last two axes of `values`, `presence`, `counts`, `fractions` and `lesion_changes` are the cases and the
+    labels. After the labels comes one spare column, which holds what any label in neither mask gets. With it,
+    tables with different labels can be joined.
     """
 
     settings: Mapping[str, Any]  # as the JSON holds them

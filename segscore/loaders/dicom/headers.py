@@ -16,6 +16,8 @@ _KINDS = {
     "1.2.840.10008.5.1.4.1.1.66.7": "seg",  # as a label map
     "1.2.840.10008.5.1.4.1.1.481.2": "dose",
 }
+_STORAGE_CLASSES = b"1.2.840.10008.5.1.4.1.1."
+_START_BYTES = 2048  # the SOP class is among the first elements
 _PIXEL_SPACING, _LAST_LINK = 0x00280030, 0x30060020
 
 
@@ -44,14 +46,28 @@ class Header(NamedTuple):
         return self.kind in ("rtstruct", "seg")
 
 
-def looks_like_dicom(path: str) -> bool:
-    """Old files have no preamble, and begin with an element of group 2 or 8."""
+def _start_of(path: str) -> bytes:
+    """Nothing unless it is DICOM. Old files have no preamble, and begin with an element of group 2 or 8."""
     try:
         with open(path, "rb") as file:
-            start = file.read(132)
+            start = file.read(_START_BYTES)
     except OSError:
-        return False
-    return start[128:] == b"DICM" or (start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00")
+        return b""
+    is_old = start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00"
+    return start if start[128:132] == b"DICM" or is_old else b""
+
+
+def looks_like_dicom(path: str) -> bool:
+    return bool(_start_of(path))
+
+
+def read_mask_header(path: str) -> Header | None:
+    """None for any other file. Most are a series' slices, whose SOP class shows without parsing."""
+    start = _start_of(path)
+    if _STORAGE_CLASSES in start and not any(sop_class.encode() in start for sop_class in _KINDS):
+        return None
+    header = read_header(path)
+    return header if header and header.is_mask else None
 
 
 @contextlib.contextmanager

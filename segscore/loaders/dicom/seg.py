@@ -92,15 +92,17 @@ def _names(dataset: Any) -> dict[int, str]:
 def _pixels(dataset: Any, path: str, frames: int) -> Iterator[tuple[int, Array]]:
     """A flat stretch of each frame that holds all its labels, and where it begins."""
     from pydicom.pixels.utils import iter_pixels
+    from pydicom.uid import UID
 
     with parsing():
-        syntax, element = dataset.file_meta.get("TransferSyntaxUID"), dataset.get_item("PixelData", keep_deferred=True)
+        syntax = UID(text(dataset.file_meta, "TransferSyntaxUID"))
+        element = dataset.get_item("PixelData", keep_deferred=True)
         bits, size = int(dataset.BitsAllocated), int(dataset.Rows) * int(dataset.Columns)
     if bits not in (1, 8, 16, 32) or not size:
         raise DamagedError(f"its header is damaged: it gives frames of {size} pixels of {bits} bits")
     if element is None:
         raise DamagedError("it is cut short: it has no pixels")
-    if syntax not in (None, "1.2.840.10008.1.2", "1.2.840.10008.1.2.1"):  # other than plain little endian
+    if syntax not in ("", "1.2.840.10008.1.2", "1.2.840.10008.1.2.1"):  # other than plain little endian
         try:
             for decoded in iter_pixels(dataset):
                 yield 0, decoded.reshape(-1)

@@ -4,6 +4,7 @@ Margins follow from the widths of the names. A layout engine would draw every po
 """
 
 import contextlib
+import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -24,6 +25,14 @@ INK, SOFT = "#1c232c", "#5d6875"
 WIDTH = 3.4  # inches
 FONT = 7.0  # points
 LINE = 0.125  # inches for one line of text
+_RIGHT_MARGIN = 0.22
+_LEGEND_SPACING = {
+    "handletextpad": 0.3,
+    "columnspacing": 1.0,
+    "labelspacing": 0.3,
+    "handlelength": 1.4,
+    "borderaxespad": 0.2,
+}
 _STYLE: Any = {
     "axes.axisbelow": True,
     "axes.edgecolor": "#8a939e",
@@ -76,9 +85,8 @@ def text_width(texts: Sequence[str], font: float = FONT) -> float:
     """In inches, of the widest line."""
     lines = sorted({line for text in texts for line in text.split("\n")}, key=len)[-8:]
     properties = FontProperties(size=font)
-    return (
-        max((text_to_path.get_text_width_height_descent(line, properties, False)[0] for line in lines), default=0) / 72
-    )
+    points = [text_to_path.get_text_width_height_descent(line, properties, False)[0] for line in lines]
+    return max(points, default=0) / 72
 
 
 def row_height(names: Sequence[str], least: float) -> float:
@@ -87,25 +95,19 @@ def row_height(names: Sequence[str], least: float) -> float:
 
 def compose(panels: Sequence[Panel], key: Sequence[tuple[str, dict[str, Any]]] = ()) -> Figure:
     """`key` has the legend's names, each with the properties of its marker."""
-    left = max(panel.left + (text_width(panel.rows, panel.font) + 0.14 if panel.rows else 0.55) for panel in panels)
-    right = 0.22
-    width = max(WIDTH, left + right + max(panel.least_width for panel in panels))
+    left = max(map(_left_margin, panels))
+    width = max(WIDTH, left + _RIGHT_MARGIN + max(panel.least_width for panel in panels))
     names = [lines_of(name, 48) for name, _ in key]
     columns = max(1, min(len(key), int((width - 0.1) / (text_width(names) + 0.35))))
-    legend_height = -(-len(key) // columns) * (row_height(names, LINE) + 0.02) + 0.06 if key else 0
-    titles = [lines_of(panel.title, 52) if panel.title else "" for panel in panels]
-    tops = [
-        panel.above + (row_height([title], LINE) + 0.06 if title else 0)
-        for panel, title in zip(panels, titles, strict=True)
-    ]
-    height = legend_height + sum(tops) + sum(panel.height + panel.below for panel in panels)
+    legend_height = math.ceil(len(key) / columns) * (row_height(names, LINE) + 0.02) + 0.06 if key else 0
+    height = legend_height + sum(map(_top_margin, panels)) + sum(panel.height + panel.below for panel in panels)
 
     figure, top = Figure((width, height)), height - legend_height
-    for panel, title, above in zip(panels, titles, tops, strict=True):
-        if title:
-            figure.text(0.05 / width, (top - 0.04) / height, title, va="top", weight="bold")
-        top -= above + panel.height
-        axes = figure.add_axes((left / width, top / height, 1 - (left + right) / width, panel.height / height))
+    for panel in panels:
+        if panel.title:
+            figure.text(0.05 / width, (top - 0.04) / height, lines_of(panel.title, 52), va="top", weight="bold")
+        top -= _top_margin(panel) + panel.height
+        axes = figure.add_axes((left / width, top / height, 1 - (left + _RIGHT_MARGIN) / width, panel.height / height))
         top -= panel.below
         axes.tick_params(labelsize=FONT, length=2, width=0.6, color=SOFT)
         panel.draw(axes)
@@ -114,15 +116,16 @@ def compose(panels: Sequence[Panel], key: Sequence[tuple[str, dict[str, Any]]] =
     if key:
         plain: dict[str, Any] = {"linestyle": "", "markersize": 4}
         handles = [Line2D([], [], **plain | properties) for _, properties in key]
-        spacing = {
-            "handletextpad": 0.3,
-            "columnspacing": 1.0,
-            "labelspacing": 0.3,
-            "handlelength": 1.4,
-            "borderaxespad": 0.2,
-        }
-        figure.legend(handles, names, loc="upper left", ncols=columns, frameon=False, **spacing)
+        figure.legend(handles, names, loc="upper left", ncols=columns, frameon=False, **_LEGEND_SPACING)
     return figure
+
+
+def _left_margin(panel: Panel) -> float:
+    return panel.left + (text_width(panel.rows, panel.font) + 0.14 if panel.rows else 0.55)
+
+
+def _top_margin(panel: Panel) -> float:
+    return panel.above + (row_height([lines_of(panel.title, 52)], LINE) + 0.06 if panel.title else 0)
 
 
 def _name_rows(axes: Any, panel: Panel) -> None:

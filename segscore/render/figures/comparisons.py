@@ -34,15 +34,8 @@ def differences(contest: Contest, metrics: Sequence[AnyMetric]) -> Figure:
         for row, pair in enumerate(per_image_pairs(contest, metric)):
             fill = colour if pair["p_adjusted"] < SIGNIFICANCE else "white"
             if np.isinf(pair["difference"]):
-                side = "right" if pair["difference"] > 0 else "left"
-                axes.text(
-                    int(side == "right"),
-                    row,
-                    f"{pair['difference']:+}".replace("inf", "∞"),
-                    ha=side,
-                    va="center",
-                    transform=axes.get_yaxis_transform(),
-                )
+                edge, side, text = (1, "right", "+∞") if pair["difference"] > 0 else (0, "left", "-∞")
+                axes.text(edge, row, text, ha=side, va="center", transform=axes.get_yaxis_transform())
             axes.plot([pair["ci_low"], pair["ci_high"]], [row, row], color=colour, linewidth=1.2)
             axes.plot(pair["difference"], row, "o", color=colour, markerfacecolor=fill, markersize=4.5)
         axes.grid(axis="x")
@@ -110,6 +103,7 @@ def _map(
     row_names, column_names = [lines_of(name, letters) for name in rows], [lines_of(name, letters) for name in columns]
     cell = row_height(row_names, 0.22) if not is_large else max(0.1, row_height(row_names, 0) - 0.025)
     is_upright = text_width(column_names, font) > (0.08 if is_large else 1.6 / len(columns))
+    rotation = 90 if is_upright else 0
     depth = text_width(column_names, font) if is_upright else LINE
 
     def draw(axes: Any) -> None:
@@ -117,7 +111,7 @@ def _map(
         axes.set_xticks([])
         under = matplotlib.transforms.offset_copy(axes.get_xaxis_transform(), axes.figure, y=-0.04)
         for column, name in enumerate(column_names):
-            axes.text(column, 0, name, ha="center", va="top", size=font, rotation=90 * is_upright, transform=under)
+            axes.text(column, 0, name, ha="center", va="top", size=font, rotation=rotation, transform=under)
         axes.set_xlabel(lines_of(below, 36), labelpad=72 * depth + 6)
         if beside:
             axes.set_ylabel(beside, labelpad=72 * text_width(row_names, font) + 8)
@@ -125,9 +119,11 @@ def _map(
             marks = np.arange(5, len(rows), 5) - 0.5
             axes.hlines(marks, -0.5, len(rows) - 0.5, color="#c5cbd3", linewidth=0.3)
             axes.vlines(marks, -0.5, len(rows) - 0.5, color="#c5cbd3", linewidth=0.3)
-        for row, column in np.argwhere(shares >= 0.005).tolist() if has_numbers and not is_large else ():
-            colour = "white" if shares[row, column] > 0.4 else INK
-            axes.text(column, row, f"{100 * shares[row, column]:.0f}", ha="center", va="center", size=6, color=colour)
+        elif has_numbers:
+            for row, column in np.argwhere(shares >= 0.005).tolist():
+                colour = "white" if shares[row, column] > 0.4 else INK
+                percent = f"{100 * shares[row, column]:.0f}"
+                axes.text(column, row, percent, ha="center", va="center", size=6, color=colour)
 
     least_width = len(columns) * (0.1 if is_large else 0.17)
     return Panel(

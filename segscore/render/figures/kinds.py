@@ -12,7 +12,7 @@ from segscore.errors import InputError, UsageError
 from segscore.options.styles import PLOTS
 from segscore.render.figures import comparisons, scores
 from segscore.render.figures.canvas import style
-from segscore.render.score_tables import has_scores
+from segscore.render.score_tables import scored_by_any
 from segscore.results.confusion import confusion
 from segscore.results.contest import Contest
 from segscore.results.summary import Summary
@@ -25,7 +25,7 @@ _NO_DATES = {"pdf": {"CreationDate": None}, "svg": dict.fromkeys(("Date", "Creat
 
 def with_shared_labels(summaries: Mapping[str, Summary]) -> scores.Models:
     """Each model's table with the labels that any of them has scores for."""
-    held = {key for one in summaries.values() for key, has in zip(one.table.keys, has_scores(one), strict=True) if has}
+    held = scored_by_any(summaries.values())
     labels = [label for label in all_labels([one.table for one in summaries.values()]) if label.key in held]
     return {model: summary.table.with_labels(labels) for model, summary in summaries.items()}
 
@@ -58,11 +58,9 @@ def make_figure(
             return comparisons.confusion_maps({model: confusion(one.table) for model, one in summaries.items()})
         if contest is None:
             raise UsageError(f"a plot of {kind} needs two or more models")
-        return (
-            comparisons.differences(contest, metrics)
-            if kind == "differences"
-            else comparisons.rank_shares(contest, metrics)
-        )
+        if kind == "differences":
+            return comparisons.differences(contest, metrics)
+        return comparisons.rank_shares(contest, metrics)
 
 
 def figure_format(path: Path) -> str:
@@ -75,9 +73,7 @@ def figure_format(path: Path) -> str:
 
 def figure_bytes(figure: Figure, format: str, dpi: float = 300) -> bytes:
     """The same input gives the same bytes."""
-    content = io.BytesIO()
+    content, dpi = io.BytesIO(), min(dpi, 30_000 / figure.get_figheight())
     with style():
-        figure.savefig(
-            content, format=format, dpi=min(dpi, 30_000 / figure.get_figheight()), metadata=_NO_DATES[format]
-        )
+        figure.savefig(content, format=format, dpi=dpi, metadata=_NO_DATES[format])
     return content.getvalue()

@@ -22,6 +22,7 @@ Models = Mapping[str, ScoreTable]  # all with the same labels
 MOST_LABELS = 200
 MOST_VOLUME_PANELS = 12
 _VECTOR_POINTS = 1000  # more are drawn as one picture
+_TALL = 15  # labels, above which the axis is shown at the top too
 _INFINITE_AT = 1.045  # of the axes' width
 _PENALTY = {"marker": "x", "markeredgewidth": 0.8}
 
@@ -41,16 +42,10 @@ def by_label(models: Models, metrics: Sequence[AnyMetric]) -> Figure:
     first = next(iter(models.values()))
     names = [lines_of(key) for key in first.keys[:MOST_LABELS]]
     step = 0.08 + 0.07 * len(models) if len(names) < 30 else 0.08 + 0.025 * len(models)
-    height, has_top_axis = max(0.6, len(names) * row_height(names, step)), len(names) > 15
-    panels = [
-        Panel(
-            functools.partial(_draw_strips, models=models, metric=metric),
-            height,
-            names,
-            above=0.22 if has_top_axis else 0.12,
-        )
-        for metric in metrics
-    ]
+    height, above = max(0.6, len(names) * row_height(names, step)), 0.22 if len(names) > _TALL else 0.12
+    panels = []
+    for metric in metrics:
+        panels.append(Panel(functools.partial(_draw_strips, models=models, metric=metric), height, names, above=above))
     key = [*_key(models), ("mean", {"marker": "|", "color": INK, "markersize": 7})]
     if any(table.penalised(metric).any() for table in models.values() for metric in metrics):
         key.append(("in only one mask", {"color": SOFT} | _PENALTY))
@@ -80,7 +75,7 @@ def _draw_strips(axes: Any, models: Models, metric: AnyMetric) -> None:
         axes.vlines(means, centres - thickness / 2, centres + thickness / 2, color=INK, linewidth=1, zorder=3)
         finite.append(values[is_shown])
     _scale_x(axes, np.concatenate(finite), metric)
-    axes.tick_params(labeltop=rows.size > 15)
+    axes.tick_params(labeltop=rows.size > _TALL)
     axes.grid(axis="x")
     axes.set_xlabel(lines_of(heading(metric, first), 36))
 
@@ -146,9 +141,8 @@ def detection(models: Models) -> Figure:
     """The share of the reference's objects that are found, in bins of size. Each bin's number is at the top."""
     found = {}
     for model, table in _with_readable_sizes(models).items():
-        parts = [
-            one.objects.where(~one.objects.records["is_predicted"]) for one in table.repeats or [table] if one.objects
-        ]
+        all_objects = [one.objects for one in table.repeats or [table] if one.objects]
+        parts = [objects.where(~objects.records["is_predicted"]) for objects in all_objects]
         if not any(part.records.size for part in parts):
             raise InputError("there are no objects in the references; score the masks with `--instances`")
         voxel_sizes = table.facts["voxel_size"] if table.size_unit else np.ones(len(table.cases))
@@ -174,41 +168,33 @@ def bland_altman(models: Models, columns: Sequence[int]) -> Figure:
     """A panel per label, over the cases that hold it on either side."""
     models = _with_readable_sizes(models)
     first = next(iter(models.values()))
-    unit, sides = first.size_unit or "voxels", [volumes(table) for table in models.values()]
-
-    def draw(axes: Any, column: int) -> None:
-        axes.axhline(0, color=SOFT, linewidth=0.5)
-        line = 0
-        for place, (model, (references, predictions)) in enumerate(zip(models, sides, strict=True)):
-            is_held = references[:, column] + predictions[:, column] > 0
-            reference, prediction = references[is_held, column], predictions[is_held, column]
-            _dots(
-                axes, (reference + prediction) / 2, prediction - reference, reference.size * len(models), **look(place)
-            )
-            found, colour = agreement(reference, prediction), look(place)["color"]
-            for level, dashes in ((found.bias, "-"), (found.low, "--"), (found.high, "--")):
-                if np.isfinite(level):
-                    axes.axhline(level, color=colour, linestyle=dashes, linewidth=0.7)
-                    axes.plot(
-                        1, level, markersize=3, clip_on=False, transform=axes.get_yaxis_transform(), **look(place)
-                    )
-            numbers = f"bias {found.bias:.3g} [{found.low:.3g}, {found.high:.3g}], ICC {found.icc:.3f}"
-            text = lines_of(f"{model}: {numbers}" if model else numbers, 60)
-            axes.annotate(
-                text, (0, 0), (-34, -30 - 72 * LINE * line), "axes fraction", "offset points", va="top", size=6.5
-            )
-            line += text.count("\n") + 1
-        for axis, limits in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):
-            _plain_ticks(axis, max(map(abs, limits)))
-        axes.set(xlabel=f"Mean of both ({unit})", ylabel=f"Prediction − reference ({unit})")
-
+    sizes = {model: volumes(table) for model, table in models.items()}
     below = 0.46 + LINE * sum(lines_of(f"{model}: {'0' * 44}", 60).count("\n") + 1 for model in models)
-    panels = [
-        Panel(functools.partial(draw, column=column), 1.6, title=str(first.keys[column]), below=below)
-        for column in columns
-    ]
-    lines = [
-        (name, {"color": SOFT, "linestyle": dashes, "linewidth": 0.8})
-        for name, dashes in (("bias", "-"), ("limits of agreement", "--"))
-    ]
-    return compose(panels, _key(models) + lines)
+    panels = []
+    for column in columns:
+        draw = functools.partial(_draw_agreement, sizes=sizes, column=column, unit=first.size_unit or "voxels")
+        panels.append(Panel(draw, 1.6, title=str(first.keys[column]), below=below))
+    line = {"color": SOFT, "linewidth": 0.8}
+    lines = [("bias", line | {"linestyle": "-"}), ("limits of agreement", line | {"linestyle": "--"})]
+    return compose(panels, [*_key(models), *lines])
+
+
+def _draw_agreement(axes: Any, sizes: Mapping[str, tuple[Floats, Floats]], column: int, unit: str) -> None:
+    axes.axhline(0, color=SOFT, linewidth=0.5)
+    lines_below = 0
+    for place, (model, (references, predictions)) in enumerate(sizes.items()):
+        is_held = references[:, column] + predictions[:, column] > 0
+        reference, prediction = references[is_held, column], predictions[is_held, column]
+        _dots(axes, (reference + prediction) / 2, prediction - reference, reference.size * len(sizes), **look(place))
+        found = agreement(reference, prediction)
+        for level, dashes in ((found.bias, "-"), (found.low, "--"), (found.high, "--")):
+            if np.isfinite(level):
+                axes.axhline(level, color=look(place)["color"], linestyle=dashes, linewidth=0.7)
+                axes.plot(1, level, markersize=3, clip_on=False, transform=axes.get_yaxis_transform(), **look(place))
+        numbers = f"bias {found.bias:.3g} [{found.low:.3g}, {found.high:.3g}], ICC {found.icc:.3f}"
+        text, offset = lines_of(f"{model}: {numbers}" if model else numbers, 60), (-34, -30 - 72 * LINE * lines_below)
+        axes.annotate(text, (0, 0), offset, "axes fraction", "offset points", va="top", size=6.5)
+        lines_below += text.count("\n") + 1
+    for axis, limits in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):
+        _plain_ticks(axis, max(map(abs, limits)))
+    axes.set(xlabel=f"Mean of both ({unit})", ylabel=f"Prediction − reference ({unit})")

@@ -1,7 +1,6 @@
 """Gather the report's parts, and fill the template."""
 
 import contextlib
-import functools
 import json
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from matplotlib.figure import Figure
 from segscore.errors import InputError
 from segscore.render import comparison_tables as compared
 from segscore.render import score_tables
-from segscore.render.document import TextTable, cells, heading, marked, printable
+from segscore.render.document import TextTable, cells, heading, marked, printable, reworded
 from segscore.render.figures import comparisons, scores
 from segscore.render.figures.canvas import WIDTH, style
 from segscore.render.figures.kinds import figure_bytes, with_shared_labels
@@ -37,12 +36,10 @@ class Plot(NamedTuple):
 
 def score_page(summary: Summary, gallery: Gallery, remarks: list[str]) -> str:
     cards = []
-    for metric in () if summary.lacking else summary.table.metrics:
-        cards.append((score_tables.average_heading(summary, metric), score_tables.overall_cell(summary, metric)))
-    tables = [
-        with_flags(block) if isinstance(block, str) else block
-        for block in score_tables.score_document(summary, worst=False)
-    ]
+    if not summary.lacking:
+        for metric in summary.table.metrics:
+            cards.append((score_tables.average_heading(summary, metric), score_tables.overall_cell(summary, metric)))
+    tables = reworded(score_tables.score_document(summary, worst=False), with_flags)
     parts = {"title": "Segmentation scores", "cards": cards, "summary": tables, "verdicts": [], "comparison": None}
     return _page({"": summary}, None, gallery, remarks, parts)
 
@@ -81,68 +78,67 @@ def _page(
 ) -> str:
     first, models = next(iter(summaries.values())), with_shared_labels(summaries)
     labels = next(iter(models.values())).labels
-    has_scores = bool(first.table.cases and labels) and not any(
-        one.lacking for one in (contest.own if contest else summaries).values()
-    )
+    is_lacking = any(one.lacking for one in (contest.own if contest else summaries).values())
     strips: list[Plot] = []
-    for metric in first.table.metrics if has_scores else ():
-        strips += _plot(f"{metric.title} per label", functools.partial(scores.by_label, models, [metric]))
+    errors: list[Plot] = []
+    confusions: list[TextTable] = []
+    if first.table.cases and labels and not is_lacking:
+        for metric in first.table.metrics:
+            strips += _plot(f"{metric.title} per label", scores.by_label, models, [metric])
+        errors += _error_plots(summaries, models)
+        for model, summary in summaries.items():
+            confusions += score_tables.confusions_tables(summary, model)
     settings = used_settings(first, contest)
+    for name, value in settings.items():
+        settings[name] = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     template = templates().get_template("report.html")
     return template.render(
         scope=scope(first, contest),
         version=first.table.version,
-        remarks=[with_flags(remark) for remark in remarks + gallery.problems],
+        remarks=list(map(with_flags, remarks + gallery.problems)),
         strips=strips,
         more_labels=max(0, len(labels) - scores.MOST_LABELS),
-        errors=list(_error_plots(summaries, models)) if has_scores else [],
-        confusions=[
-            table
-            for model, one in summaries.items()
-            for table in score_tables.confusions_tables(one, model)
-            if has_scores
-        ],
+        errors=errors,
+        confusions=confusions,
         gallery=gallery,
         cases=_case_table(summaries if contest is None else contest.own),
-        settings={
-            name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            for name, value in settings.items()
-        },
+        settings=settings,
         methods=methods(first, contest),
         **parts,
     )
 
 
-def _plot(title: str, make: Callable[[], Figure]) -> Iterator[Plot]:
+def _plot(title: str, make: Callable[..., Figure], *arguments: Any) -> Iterator[Plot]:
     """Nothing where the results lack what the figure shows."""
     with style(), contextlib.suppress(InputError):
-        figure = make()
+        figure = make(*arguments)
         text = figure_bytes(figure, "svg", 160 if figure.get_figheight() < 10 else 110).decode()
-        opening = Markup('<svg role="img" aria-label="{}"').format(printable(title))
-        yield Plot(
-            title, opening + Markup(text[text.index("<svg") + len("<svg") :]), figure.get_figwidth() > 1.4 * WIDTH
-        )
+        svg = Markup('<svg role="img" aria-label="{}"').format(printable(title)) + Markup(text.partition("<svg")[2])
+        yield Plot(title, svg, is_wide=figure.get_figwidth() > 1.4 * WIDTH)
 
 
 def _comparison_plots(contest: Contest) -> Iterator[Plot]:
     for metric in contest.metrics:
-        yield from _plot(f"{metric.title}: paired differences", lambda: comparisons.differences(contest, [metric]))  # noqa: B023
+        yield from _plot(f"{metric.title}: paired differences", comparisons.differences, contest, [metric])
     for metric in contest.metrics:
         if metric.name in contest.ranking and not np.isnan(contest.ranking[metric.name][0]["stability"]):
-            yield from _plot(f"{metric.title}: rank stability", lambda: comparisons.rank_shares(contest, [metric]))  # noqa: B023
+            yield from _plot(f"{metric.title}: rank stability", comparisons.rank_shares, contest, [metric])
 
 
 def _error_plots(summaries: Mapping[str, Summary], models: scores.Models) -> Iterator[Plot]:
     first = next(iter(summaries.values()))
     keys = next(iter(models.values())).keys
-    yield from _plot("Detection rate by object size", lambda: scores.detection(models))
-    yield from _plot(f"{first.main_metric.title} against size", lambda: scores.by_size(models, [first.main_metric]))
+    yield from _plot("Detection rate by object size", scores.detection, models)
+    yield from _plot(f"{first.main_metric.title} against size", scores.by_size, models, [first.main_metric])
     if len(keys) <= _MOST_VOLUME_FIGURES and len(first.table.cases) > 2:
         for column, key in enumerate(keys):
-            yield from _plot(f"Volumes of {key}", lambda: scores.bland_altman(models, [column]))  # noqa: B023
+            yield from _plot(f"Volumes of {key}", scores.bland_altman, models, [column])
     for model, summary in summaries.items():
-        title = f"Confusion matrix of {model}" if model else "Confusion matrix"
-        yield from _plot(title, lambda: comparisons.confusion_maps({"": confusion(summary.table)}))  # noqa: B023
+        yield from _plot(f"Confusion matrix of {model}" if model else "Confusion matrix", _confusion_map, summary)
+
+
+def _confusion_map(summary: Summary) -> Figure:
+    return comparisons.confusion_maps({"": confusion(summary.table)})
 
 
 def _label_pairs(contest: Contest) -> TextTable:
@@ -152,9 +148,9 @@ def _label_pairs(contest: Contest) -> TextTable:
     for pair in pairs[:_MOST_ROWS]:
         metric, title = headings[pair["metric"]]
         rows.append(cells(title, pair["label"], pair["a"], pair["b"]) + compared.pair_cells(pair, metric))
-    caption = (
-        f"The first {_MOST_ROWS:,} of {len(pairs):,}; the JSON output has them all." if len(pairs) > _MOST_ROWS else ""
-    )
+    caption = ""
+    if len(pairs) > _MOST_ROWS:
+        caption = f"The first {_MOST_ROWS:,} of {len(pairs):,}; the JSON output has them all."
     return TextTable("", ["Metric", "Label", "a", "b", "a − b", "W/T/L", "p"], rows, caption, name_columns=4)
 
 
@@ -167,19 +163,30 @@ def _case_table(summaries: Mapping[str, Summary]) -> TextTable:
     most = _MOST_ROWS // len(summaries)
     rows = []
     for model, summary in summaries.items():
-        table, names = summary.table, [model] if model else []
-        columns = [(one, summary.image_means(one), table.values_of(one), table.penalised(one)) for one in table.metrics]
-        for case in worst_first(summary.image_means(first.main_metric), first.main_metric)[:most].tolist():
-            means = [marked(mean[case], metric, marks[case].any()) for metric, mean, _, marks in columns]
-            rows.append(cells(*names, table.cases[case], table.keys[0] if len(table.labels) == 1 else "mean", *means))
-            for label in np.flatnonzero(table.listed[case]).tolist() if with_labels else ():
-                found = [
-                    marked(values[case, label], metric, marks[case, label]) for metric, _, values, marks in columns
-                ]
-                rows.append(cells(*names, table.cases[case], table.keys[label], *found))
+        worst = worst_first(summary.image_means(first.main_metric), first.main_metric)[:most].tolist()
+        for row in _case_rows(summary, worst, with_labels=with_labels):
+            rows.append(cells(model, *row) if model else cells(*row))
     header = ["Model", "Case", "Label"] if len(summaries) > 1 else ["Case", "Label"]
     caption = f"The worst {most:,} cases. " if len(first.table.cases) > most else ""
     if has_several_labels and not with_labels:
         caption += "The CSV output has a row per label."
     headings = [heading(metric, first.table) for metric in first.table.metrics]
     return TextTable("", [*header, *headings], rows, caption, name_columns=len(header))
+
+
+def _case_rows(summary: Summary, cases: list[int], *, with_labels: bool) -> Iterator[list[object]]:
+    table = summary.table
+    means = [summary.image_means(metric) for metric in table.metrics]
+    penalised = [table.penalised(metric) for metric in table.metrics]
+    for case in cases:
+        row: list[object] = [table.cases[case], table.keys[0] if len(table.labels) == 1 else "mean"]
+        for plane, metric in enumerate(table.metrics):
+            row.append(marked(means[plane][case], metric, penalised[plane][case].any()))
+        yield row
+        if not with_labels:
+            continue
+        for label in np.flatnonzero(table.listed[case]).tolist():
+            row = [table.cases[case], table.keys[label]]
+            for plane, metric in enumerate(table.metrics):
+                row.append(marked(table.values[plane, case, label], metric, penalised[plane][case, label]))
+            yield row
