@@ -118,7 +118,7 @@ def over_reading_once(masks):
 
 def share_holding_gil(folder):
     """From a profile, which slows Python: the share outside reading, inflating and the kernels."""
-    releasing = re.compile(r"_find_runs|_unfilter|_count_runs|decompress|'read(into|all)?'|crc32")
+    releasing = re.compile(r"_between_zeros|_find_runs|_unfilter|_count_runs|decompress|'read(into|all)?'|crc32")
     profile = cProfile.Profile()
     for path in (folder / "ref").iterdir():
         profile.runcall(segscore.dice, path, folder / "pred" / path.name, workers=1)

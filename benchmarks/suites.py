@@ -128,9 +128,8 @@ def datasets(scratch):
     folder = scratch.volumes(CT, 4)
 
     def seconds(**options):
-        return best_time(lambda: segscore.score_dataset(folder / "ref", folder / "pred", metrics="dice", **options), 2)[
-            1
-        ]
+        score = functools.partial(segscore.score_dataset, folder / "ref", folder / "pred", metrics="dice", **options)
+        return best_time(score, patience=2)[1]
 
     plain = seconds()
     yield Budget("time with a map over without", seconds(prediction_map="1=2,2=1") / plain, "×", 1.05)

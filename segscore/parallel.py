@@ -60,8 +60,7 @@ class Workers:
     """A pool that starts when first needed and ends with its call: a lasting one hangs after a fork."""
 
     def __init__(self, cores: int | None, *, caller_waits: bool = False) -> None:
-        self.cores = cores or available_cores()
-        self._threads = self.cores if caller_waits else self.cores - 1
+        self._cores, self._caller_waits = cores, caller_waits
         self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Self:
@@ -72,8 +71,14 @@ class Workers:
             self._pool.shutdown(wait=False, cancel_futures=True)
 
     @property
+    def cores(self) -> int:
+        self._cores = self._cores or available_cores()  # a system call, which a tiny case is spared
+        return self._cores
+
+    @property
     def pool(self) -> ThreadPoolExecutor:
-        self._pool = self._pool or ThreadPoolExecutor(self._threads, "segscore")
+        threads = self.cores if self._caller_waits else self.cores - 1
+        self._pool = self._pool or ThreadPoolExecutor(threads, "segscore")
         return self._pool
 
     def for_work(self, amount: int, worthwhile: int) -> "Workers":

@@ -27,7 +27,7 @@ _HAS_CRC, _HAS_EXTRA, _HAS_NAME, _HAS_COMMENT, _RESERVED = 2, 4, 8, 16, 224  # g
 _TRAILER = struct.Struct("<II")  # the CRC, and the length
 _ALL_BITS = 2**32 - 1
 _WORTH_TRIMMING = 2**17  # bytes
-_COMPRESSED_BYTES = 2**18  # read at a time; a gzip header must fit
+_COMPRESSED_BYTES = 2**20  # read at a time; a gzip header must fit
 
 
 class Stream(Protocol):
