@@ -2,7 +2,6 @@
 
 import itertools
 import pickle
-import re
 import threading
 from types import SimpleNamespace
 
@@ -248,7 +247,7 @@ def outcome_of(references, predictions, options):
         accumulator.update(references, predictions)
         return accumulator.report().to_dict()
     except segscore.InputError as error:
-        return re.sub(r"\d+", "", str(error))  # it may name another case
+        return str(error)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -266,6 +265,6 @@ def test_a_batch_in_one_array_has_the_outcome_of_its_cases_in_a_list(seed):
 
 
 def test_a_one_hot_case_is_refused_anywhere_in_a_batch_of_volumes():
-    volumes = np.array([blobs(0, (5, 8, 8)), np.moveaxis(np.eye(5, dtype="u1")[blobs(0, (8, 8), 4)], -1, 0)])
+    volumes = np.array([np.ones((5, 8, 8), "u1"), np.moveaxis(np.eye(5, dtype="u1")[blobs(0, (8, 8), 4)], -1, 0)])
     with pytest.raises(segscore.InputError, match="looks like channels"):
         segscore.Accumulator(metrics="dice").update(volumes, volumes)

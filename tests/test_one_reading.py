@@ -210,3 +210,13 @@ def test_a_soft_mask_is_refused_in_a_wider_type_too(dtype):
     assert segscore.dice(reference, soft.astype(dtype) / 255, threshold=0.5) == segscore.dice(reference, soft > 127)
     untrained = np.random.default_rng(0).integers(0, 150, soft.shape).astype(dtype)
     assert segscore.dice(reference, untrained) < 0.01
+
+
+def test_renumbering_is_refused_from_exactly_a_quarter_of_the_matches():
+    def with_ten_moved(labels):
+        reference = np.pad(np.arange(1, labels + 1).repeat(4).reshape(labels, 4), 1)
+        return reference, np.where((reference > 0) & (reference <= 10), reference % 10 + 1, reference)
+
+    with pytest.raises(segscore.InputError, match="10 of the 40 labels"):
+        segscore.dice(*with_ten_moved(40))
+    assert segscore.dice(*with_ten_moved(41)) == pytest.approx(31 / 41)
