@@ -5,6 +5,7 @@ frame (RFC 1952) is read here, and the CRC is carried across the zeros at both e
 """
 
 import bz2
+import io
 import os
 import struct
 from typing import Any, BinaryIO, Protocol
@@ -26,7 +27,7 @@ _DEFLATE = 8
 _HAS_CRC, _HAS_EXTRA, _HAS_NAME, _HAS_COMMENT, _RESERVED = 2, 4, 8, 16, 224  # gzip's flags
 _TRAILER = struct.Struct("<II")  # the CRC, and the length
 _ALL_BITS = 2**32 - 1
-_WORTH_TRIMMING = 2**17  # bytes
+_WORTH_TRIMMING = 2**20  # bytes
 _COMPRESSED_BYTES = 2**20  # read at a time; a gzip header must fit
 
 
@@ -138,6 +139,7 @@ def inflated_if_gzipped(file: BinaryIO) -> tuple[Stream, int]:
     size = os.fstat(file.fileno()).st_size
     start = file.read(min(size, _COMPRESSED_BYTES))
     if start.startswith(_GZIP_MAGIC):
-        return Inflated(file, start), size * DEFLATE_RATIO
+        rest = file if len(start) < size else io.BytesIO()  # each read of a file hands the GIL over
+        return Inflated(rest, start), size * DEFLATE_RATIO
     file.seek(0)
     return file, size

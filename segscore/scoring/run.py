@@ -71,15 +71,18 @@ class Run:
 
     def _work(self, workers: Workers) -> None:
         while taken := self._take(workers.cores):
-            if self._case_voxels > _TINY_VOXELS:
-                self._score(taken, workers)
-                continue
-            # Tiny cases are nearly all Python, so threads that worked at once would only pass the GIL around.
-            with self._one_at_a_time:
-                self._score(collections.deque(map(_fetched, taken)), workers)
+            while taken and not self._is_stopped:
+                if self._case_voxels > _TINY_VOXELS:
+                    self._score_batch(taken, workers)
+                    continue
+                # Tiny cases are nearly all Python, so threads that worked at once would only pass the GIL around.
+                with self._one_at_a_time:
+                    taken = collections.deque(map(_fetched, taken))
+                    self._score_batch(taken, workers)
 
-    def _score(self, cases: collections.deque[Case], workers: Workers) -> None:
-        while batch := self._read(cases, workers):
+    def _score_batch(self, cases: collections.deque[Case], workers: Workers) -> None:
+        batch = self._read(cases, workers)
+        if batch:
             self.record([case.name for case in batch], score_cases(batch, self.plan, self._helpers(workers)))
 
     def _helpers(self, workers: Workers) -> Workers:
