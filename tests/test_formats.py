@@ -320,3 +320,10 @@ def test_a_gif_is_decoded_as_pillow_does_or_refused_if_cut(seed):
     Path("a.gif").write_bytes(content[: -generator.integers(6, 12)])
     with pytest.raises(segscore.InputError, match="damaged"):
         segscore.load("a.gif")
+
+
+def test_a_gzip_header_that_fails_its_own_checksum_is_refused():
+    content = gzip_member(Path(save("a.nii", REFERENCE)).read_bytes(), 2 + 8, b"name\x00")
+    Path("a.nii.gz").write_bytes(content.replace(b"name", b"nome", 1))
+    with pytest.raises(segscore.InputError, match="damaged"):
+        segscore.load("a.nii.gz")

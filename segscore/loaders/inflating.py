@@ -131,7 +131,11 @@ def _gzip_header_length(start: bytes) -> int:
     for text in (_HAS_NAME, _HAS_COMMENT):
         if flags & text:
             length += len(start[length:].partition(b"\0")[0]) + 1
-    return length + 2 if flags & _HAS_CRC else length
+    if not flags & _HAS_CRC:
+        return length
+    if start[length : length + 2] != zlib_ng.crc32(start[:length]).to_bytes(4, "little")[:2]:
+        raise DamagedError("it is damaged: its gzip header fails its checksum")
+    return length + 2
 
 
 def inflated_if_gzipped(file: BinaryIO) -> tuple[Stream, int]:
