@@ -220,3 +220,21 @@ def test_renumbering_is_refused_from_exactly_a_quarter_of_the_matches():
     with pytest.raises(segscore.InputError, match="10 of the 40 labels"):
         segscore.dice(*with_ten_moved(40))
     assert segscore.dice(*with_ten_moved(41)) == pytest.approx(31 / 41)
+
+
+def test_values_that_are_known_to_be_classes_are_not_taken_for_a_soft_mask():
+    scores = np.random.default_rng(0).random((200, *FIRST.shape), "f4")
+    classes = scores.argmax(axis=0)
+    wanted = segscore.dice(FIRST, classes, labels="1-199")
+    assert segscore.dice(FIRST, scores, channels="argmax") == wanted
+    assert segscore.dice(FIRST, classes + 1, prediction_map="-1") == wanted
+    assert (
+        segscore.dice(FIRST, save("a.png", classes.astype("u1"), palette=[*range(255), *range(255)] + [9] * 90))
+        == wanted
+    )
+
+
+def test_a_map_of_the_reference_does_not_excuse_a_soft_prediction():
+    soft = np.random.default_rng(0).integers(0, 256, FIRST.shape)
+    with pytest.raises(segscore.InputError, match="as a soft mask does"):
+        segscore.dice(FIRST * 2, soft, reference_map="2=1")

@@ -30,16 +30,16 @@ _SPANNING = 0.75  # of its scale, above which a soft mask's highest level lies
 
 def _soft_mask(seen: Seen, reading: Reading) -> None:
     pair = seen.pair
-    for mask, levels, others in (
-        (pair.reference, seen.reference, seen.prediction),
-        (pair.prediction, seen.prediction, seen.reference),
+    for mask, levels, others, label_map in (
+        (pair.reference, seen.reference, seen.prediction, reading.reference_map),
+        (pair.prediction, seen.prediction, seen.reference, reading.prediction_map),
     ):
         if mask.origin.lossy and len(levels) > 2:
             raise InputError(
                 f"{mask.source}: JPEG compression has blurred it into {len(levels)} levels; "
                 "give `--threshold 0.5` if it is a binary mask, or save the labels as PNG"
             )
-        if len(levels) > MOST_LEVELS and _looks_soft(mask, levels, others, reading):
+        if len(levels) > MOST_LEVELS and not label_map and _looks_soft(mask, levels, others, reading):
             remedy = "Give" if mask.origin.full_scale else "Divide it by 255 and give"
             raise InputError(
                 f"{mask.source}: it has {len(levels)} grey levels, as a soft mask does. {remedy} `--threshold 0.5` "
@@ -53,7 +53,8 @@ def _looks_soft(mask: Mask, levels: set[int], others: set[int], reading: Reading
     is_undeclared, others = reading.labels.mode == "present", others - {0}
     if not mask.origin.full_scale:  # such as a soft picture that was converted to int64 or to floats
         spans_a_byte = min(levels) >= 0 and _SPANNING * WHITE < max(levels) <= WHITE
-        return is_undeclared and not mask.names and others in ({1}, {WHITE}) and spans_a_byte
+        holds_classes = mask.names or mask.origin.palette or reading.channels == "argmax"
+        return is_undeclared and not holds_classes and others in ({1}, {WHITE}) and spans_a_byte
     if len(others) > 1:
         has_many = len(levels - others) > MOST_LEVELS or len(levels) > 4 * MOST_LEVELS
         return is_undeclared and has_many and max(levels) > mask.origin.full_scale / 2 and is_graded(mask, levels)
