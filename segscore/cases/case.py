@@ -39,7 +39,7 @@ class Case(NamedTuple):
 
         scan = self.scan
         if isinstance(scan, str):
-            scan = scan and change(scan)
+            scan = change(scan)
         else:
             scan = tuple(series._replace(paths=tuple(map(change, series.paths))) for series in scan)
         predictions = tuple(map(changed, self.predictions))

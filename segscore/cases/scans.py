@@ -57,8 +57,11 @@ def with_scans(cases: list[Case], images: Path | None, root: str = "") -> list[C
 
 
 def _dicom_headers(case: Case) -> list[Header]:
-    paths = filter(may_be_dicom, (case.reference, *case.predictions))
-    return list(filter(None, map(read_header, map(os.fspath, paths))))
+    headers = []
+    for source in (case.reference, *case.predictions):
+        if may_be_dicom(source) and (header := read_header(os.fspath(source))):
+            headers.append(header)
+    return headers
 
 
 def _volumes(images: Path, cases: Sequence[Case]) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Small PNGs, read ahead in one tight loop.
 
-A system call leaves the processor's caches cold. Between the steps of a tiny case, that doubles its time.
+A system call leaves the processor's caches cold. Between the steps of a tiny case, that adds about a third to its time.
 """
 
 import os

@@ -8,7 +8,7 @@ import bz2
 import io
 import os
 import struct
-from typing import Any, BinaryIO, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from zlib_ng import zlib_ng
@@ -36,10 +36,10 @@ class Stream(Protocol):
 
 
 class Inflated:
-    """Unlike the gzip module, this allows bytes after the end, as ITK does. `start` was already read from the file."""
+    """Unlike the gzip module, this allows bytes after the end, as ITK does."""
 
-    def __init__(self, file: Stream, start: bytes = b"") -> None:
-        self._file, self._unread = file, start or file.read(_COMPRESSED_BYTES)
+    def __init__(self, file: Stream) -> None:
+        self._file, self._unread = file, file.read(_COMPRESSED_BYTES)
         self._is_gzip, self._is_bzip2 = self._unread.startswith(_GZIP_MAGIC), self._unread.startswith(_BZIP2_MAGIC)
         self._has_ended = False
         self._crc = self._length = 0  # of a gzip member, so far
@@ -138,12 +138,9 @@ def _gzip_header_length(start: bytes) -> int:
     return length + 2
 
 
-def inflated_if_gzipped(file: BinaryIO) -> tuple[Stream, int]:
+def inflated_if_gzipped(file: io.BufferedReader) -> tuple[Stream, int]:
     """The content of a file that may be gzipped, whatever its name says, and the most bytes that it can hold."""
     size = os.fstat(file.fileno()).st_size
-    start = file.read(min(size, _COMPRESSED_BYTES))
-    if start.startswith(_GZIP_MAGIC):
-        rest = file if len(start) < size else io.BytesIO()  # each read of a file hands the GIL over
-        return Inflated(rest, start), size * DEFLATE_RATIO
-    file.seek(0)
+    if file.peek(len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC):
+        return Inflated(file), size * DEFLATE_RATIO
     return file, size

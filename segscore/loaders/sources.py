@@ -3,6 +3,7 @@
 import functools
 import importlib
 import os
+import re
 import stat
 from dataclasses import replace
 from typing import Any
@@ -45,18 +46,16 @@ READERS = {
     ".npz": "numpy_files",
     ".dcm": "dicom.files",
 }
+_ENDING = re.compile(f"({'|'.join(map(re.escape, READERS))})\\Z")
+
 # Each module has `convert(image, request)`. Looking at class names spares importing the packages.
 _CONVERTERS = {"torch": "tensors", "nibabel": "nifti", "PIL": "pictures", "SimpleITK": "itk"}
 
 
 def mask_ending(name: str) -> str | None:
     """The ending of a mask file's name in lower case, or None for any other file."""
-    lower = name[-10:].lower()
-    last = lower.rfind(".")
-    for dot in (lower.rfind(".", 0, last), last):  # as in .nii.gz, and then as in .png
-        if lower[dot:] in READERS:
-            return lower[dot:]
-    return None
+    found = _ENDING.search(name[-10:].lower())
+    return found[0] if found else None
 
 
 def may_be_dicom(source: Any) -> bool:

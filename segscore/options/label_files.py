@@ -87,12 +87,11 @@ def _picked(whole: LabelChoice, picks: LabelChoice, path: Any) -> LabelChoice:
 def read_label_file(path: Path) -> LabelChoice:
     text = read_text(path)
     try:
-        choice = _from_json(text) if path.suffix.lower() == ".json" else _from_lines(_lines(path, text))
+        return _from_json(text) if path.suffix.lower() == ".json" else _from_lines(_lines(path, text))
     except InputError:
         raise
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
-    return replace(choice, is_from_file=True)
 
 
 def _from_json(text: str) -> LabelChoice:

@@ -30,7 +30,6 @@ class LabelChoice:
     colours: Mapping[int, int] = field(default_factory=dict)  # from 0xRRGGBB to a value
     ignored: tuple[int, ...] = ()  # a label file may name some
     exhaustive: bool = False  # a reference with any other value is not of this data set
-    is_from_file: bool = False
     unpicked: tuple[Entry, ...] = ()  # all of a file's labels, where only some are scored
 
     def __post_init__(self) -> None:

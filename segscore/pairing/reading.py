@@ -125,7 +125,7 @@ def read_pair(
     reference, prediction, skipped = match_names(reference, prediction, reading)
 
     # Grid
-    if reference.origin.scan and prediction.grid.affine is not None and reading.geometry != "reference":
+    if prediction.grid.affine is not None and reading.geometry != "reference":
         reference = on_its_scan(reference)
     if valid is not None:
         reference, valid = on_one_grid(reference, as_region(valid), reading.geometry)

@@ -110,4 +110,4 @@ class Run:
 
 def _fetched(case: Case) -> Case:
     predictions = tuple(map(fetched, case.predictions))
-    return Case(case.name, fetched(case.reference), predictions, fetched(case.valid), case.metadata, case.scan)
+    return case._replace(reference=fetched(case.reference), predictions=predictions, valid=fetched(case.valid))
