@@ -53,6 +53,12 @@ def dicom(scratch):
     check_agreement("apl", {label: row["apl1"] for label, row in scores.items()}, theirs)
     yield Race("added path length at 1 mm", seconds, {"SciPy on each label's box": peer_seconds}, 20)
 
+    # Above a tolerance of 0, platipy dilates by whole pixels, which gives other values.
+    scores, seconds = best_time(lambda: segscore.score(*masks, metrics="apl", spacing=(2, 1, 1)), compiles=True)
+    theirs, peer_seconds = best_time(lambda: _with_platipy(*masks))
+    check_agreement("apl", {label: row["apl"] for label, row in scores.items()}, theirs)
+    yield Race("added path length at 0 mm", seconds, {"platipy on each label's box": peer_seconds}, 20)
+
 
 def _series(folder):
     return [pydicom.dcmread(folder / "ct" / f"CT.{place}.dcm") for place in range(SHAPE[2])]
@@ -106,6 +112,18 @@ def _write_seg(folder, regions):
     segments = [highdicom.seg.SegmentDescription(n, f"region{n}", tissue, tissue, "MANUAL") for n in range(1, 101)]
     identity = highdicom.UID(), 1, highdicom.UID(), 1, "synthetic", "synthetic", "1", "1"
     highdicom.seg.Segmentation(series, regions.T, "BINARY", segments, *identity).save_as(folder / "seg.dcm")
+
+
+def _with_platipy(reference, prediction):
+    import SimpleITK as sitk
+    from platipy.imaging.label.comparison import compute_metric_total_apl
+
+    lengths = {}
+    for label, box in enumerate(ndimage.find_objects(reference), 1):
+        box = (box[0], *(slice(max(part.start - 2, 0), part.stop + 2) for part in box[1:]))
+        images = [sitk.GetImageFromArray((mask[box] == label).view(np.uint8)) for mask in (reference, prediction)]
+        lengths[label] = compute_metric_total_apl(*images, distance_threshold_mm=0)
+    return lengths
 
 
 def _path_lengths(reference, prediction, tolerance):

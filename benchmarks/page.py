@@ -17,7 +17,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 PACKAGES = (
     "segscore numpy numba scipy zlib-ng pillow SimpleITK surface-distance mikan-rs "
     "monai medpy panoptica torch torchmetrics scikit-image stardist opencv-python-headless "
-    "pydicom highdicom rt-utils dcmrtstruct2nii pandas"
+    "pydicom highdicom rt-utils dcmrtstruct2nii platipy pandas"
 )
 
 METHOD = """\
@@ -25,7 +25,7 @@ METHOD = """\
 
 ```sh
 pip install ".[peers]"
-pip install --no-deps rt-utils dcmrtstruct2nii
+pip install --no-deps rt-utils dcmrtstruct2nii platipy
 python -m benchmarks
 ```
 
