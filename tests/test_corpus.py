@@ -81,8 +81,9 @@ def by_own_library(path):
         return tifffile.imread(path)
     if path.suffix != ".png":
         return np.asanyarray(nibabel.load(path).dataobj)
+    depth, colour_type = path.read_bytes()[24:26]
+    stretch = {2: 85, 4: 17}.get(depth, 1) if colour_type == 0 else 1  # Pillow spreads such greys over a byte
     with Image.open(path) as picture:
-        stretch = {"L;2": 85, "L;4": 17}.get(picture.tile[0].args, 1)
         if len(picture.getbands()) == 1:
             return np.asarray(picture) // stretch
         red, green, blue = np.moveaxis(np.asarray(picture.convert("RGB"), np.int64), -1, 0)
