@@ -39,6 +39,7 @@ def test_runs_do_not_depend_on_the_buffers(dtype, longest, monkeypatch):
 @pytest.mark.parametrize("stretch", [1, 7, 5000])
 def test_both_ways_of_counting_equal_the_twin(labels, stretch, monkeypatch):
     monkeypatch.setattr(counts, "THREADED_BYTES", 0)
+    monkeypatch.setattr(counts, "_THREADED_RUNS", 0)
     generator = np.random.default_rng(labels)
     first, second = (np.repeat(generator.integers(0, labels, 13_001), stretch)[:13_001] for _ in range(2))
     first = np.roll(first, 3).astype(np.uint8)
@@ -47,6 +48,7 @@ def test_both_ways_of_counting_equal_the_twin(labels, stretch, monkeypatch):
     assert as_counter(count_runs(encode([first]), encode([second]))) == wanted
     with Workers(3) as workers:
         assert as_counter(count_voxels(first, second, np.array([first.size]), workers)[0]) == wanted
+        assert as_counter(count_runs(encode([first]), encode([second]), workers)) == wanted
 
 
 @pytest.mark.parametrize(

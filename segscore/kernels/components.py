@@ -66,7 +66,7 @@ def _add_moments(ends: Ints, numbers: Ints, plane: int, width: int, moments: Flo
     z = y = line_start = 0
     for run in range(1, ends.size):
         if numbers[run]:
-            start, length, row = ends[run - 1], ends[run] - ends[run - 1], numbers[run] - 1
+            start, length, row = ends[run - 1], ends[run] - ends[run - 1], np.uint64(numbers[run] - 1)
             if start >= line_start + width:  # dividing is slow, so only once per line
                 z, y, line_start = start // plane, start % plane // width, start - start % width
             moments[row, 0] += length

@@ -1,5 +1,6 @@
 """The sparse table of (reference value, predicted value, voxels), from which all overlap follows."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,11 +12,12 @@ from segscore.lanes import LANES, bit_count, changes, lowest_bit, occurrences, o
 from segscore.masks.encoding import integer_labels
 from segscore.masks.mask import Mask
 from segscore.masks.runs import Runs
-from segscore.parallel import THREADED_BYTES, Workers
+from segscore.parallel import SERIAL, THREADED_BYTES, Workers
 
 _BLOCK = LANES**2
 _ROW = 264  # of the dense table; 256 would crowd its rows into the same cache sets
 _WORTH_JOINING = 2**17  # bytes; to copy a larger array costs more than a call of its own
+_THREADED_RUNS = 50_000
 _FEW_PAIRS = 64  # up to here, one vector pass per pair of values beats a histogram
 
 
@@ -26,7 +28,7 @@ class Overlaps(NamedTuple):
     prediction: Ints
     voxels: Ints
 
-    def where(self, keep: Array) -> "Overlaps":
+    def where(self, keep: Array | slice) -> "Overlaps":
         return Overlaps(self.reference[keep], self.prediction[keep], self.voxels[keep])
 
 
@@ -56,24 +58,37 @@ def _count_one(reference: Mask, prediction: Mask, workers: Workers) -> Overlaps:
         counted = count_voxels(reference.content, prediction.content, np.array([reference.content.size]), workers)
         if counted is not None:
             return counted[0]
-    return count_runs(*runs_of(reference, prediction, workers))
+    return count_runs(*runs_of(reference, prediction, workers), workers)
 
 
-def runs_of(reference: Mask, prediction: Mask, workers: Workers) -> list[Runs]:
+def runs_of(reference: Mask, prediction: Mask, workers: Workers) -> tuple[Runs, Runs]:
     pending = min(0 if isinstance(mask.content, Runs) else mask.content.nbytes for mask in (reference, prediction))
-    return workers.for_work(pending, THREADED_BYTES).map(lambda mask: mask.runs, [reference, prediction])
+    runs = workers.for_work(pending, THREADED_BYTES).map(lambda mask: mask.runs, [reference, prediction])
+    return runs[0], runs[1]
 
 
-def count_runs(reference: Runs, prediction: Runs) -> Overlaps:
-    """A full hash table is set aside, not rebuilt: objects are local, so few pairs turn up again."""
-    parts, slots, reached = [], 2**10, (0, 0, 0)
-    while reached[0] < reference.ends.size:
-        table = np.zeros((slots, 3), np.int64)
-        reached = _count_runs(*reference, *prediction, *reached, table)
-        parts.append(table.take(table[:, 2].nonzero()[0], axis=0))
-        slots *= 2
-    reference_values, predicted_values, voxels = np.concatenate(parts).T.copy()
+def count_runs(reference: Runs, prediction: Runs, workers: Workers = SERIAL) -> Overlaps:
+    workers = workers.for_work(reference.ends.size, _THREADED_RUNS)
+    parts = workers.map(functools.partial(_count_stretch, reference, prediction), workers.split(reference.ends.size))
+    reference_values, predicted_values, voxels = np.concatenate([rows for part in parts for rows in part]).T.copy()
     return Overlaps(reference_values, predicted_values, voxels)
+
+
+def _count_stretch(reference: Runs, prediction: Runs, stretch: slice) -> list[Ints]:
+    """Under some of the reference's runs.
+
+    A full hash table is set aside, not rebuilt: objects are local, so few pairs turn up again.
+    """
+    ends, values = reference.ends[stretch], reference.values[stretch]
+    position = int(reference.ends[stretch.start - 1]) if stretch.start else 0
+    run, other_run = 0, int(prediction.ends.searchsorted(position, "right"))
+    found, slots = [], 2**10
+    while run < ends.size:
+        table = np.zeros((slots, 3), np.int64)
+        run, other_run, position = _count_runs(ends, values, *prediction, run, other_run, position, table)
+        found.append(table.take(table[:, 2].nonzero()[0], axis=0))
+        slots *= 2
+    return found
 
 
 @kernel
@@ -88,22 +103,23 @@ def _count_runs(
     table: Ints,
 ) -> tuple[int, int, int]:
     """Add up overlaps from the given runs and position until the table is half full. Gives where to go on."""
-    wrap, used = len(table) - 1, 0
-    while first < first_ends.size and 2 * used <= wrap:
-        end = min(first_ends[first], second_ends[second])
-        one, other = first_values[first], second_values[second]
+    run, other_run, wrap, used = np.uint64(first), np.uint64(second), np.uint64(len(table) - 1), 0
+    while run < np.uint64(first_ends.size) and 2 * used < len(table):
+        own_end, other_end = first_ends[run], second_ends[other_run]
+        one, other = first_values[run], second_values[other_run]
         mixed = (one * 0x2545F4914F6CDD1D + other) * 0x5851F42D4C957F2D
-        slot = (mixed ^ (mixed >> 29)) * 0x2545F4914F6CDD1D >> 32 & wrap
+        slot = np.uint64((mixed ^ (mixed >> 29)) * 0x2545F4914F6CDD1D >> 32) & wrap
         while table[slot, 2] and (table[slot, 0] != one or table[slot, 1] != other):
-            slot = (slot + 1) & wrap
+            slot = (slot + np.uint64(1)) & wrap
         if table[slot, 2] == 0:
             table[slot, 0], table[slot, 1] = one, other
             used += 1
+        end = min(own_end, other_end)
         table[slot, 2] += end - position
         position = end
-        first += first_ends[first] == end
-        second += second_ends[second] == end
-    return first, second, position
+        run += np.uint64(own_end <= other_end)
+        other_run += np.uint64(other_end <= own_end)
+    return int(np.int64(run)), int(np.int64(other_run)), position
 
 
 def count_voxels(reference: Array, prediction: Array, ends: Ints, workers: Workers) -> tuple[Overlaps, Ints] | None:

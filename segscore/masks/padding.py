@@ -59,10 +59,11 @@ def pad(runs: Runs, shape: tuple[int, ...], margin: int = 1) -> Padded:
 def _pad(
     ends: Ints, values: Ints, lines: int, width: int, line_margin: int, margin: int, new_ends: Ints, new_values: Ints
 ) -> int:
-    count = written = row_end = shift = 0
+    count, one = np.uint64(0), np.uint64(1)
+    start = written = row_end = shift = 0
     for run in range(ends.size):
-        start = ends[run - 1] if run else 0
-        while values[run] and start < ends[run]:
+        end, value = ends[run], values[run]
+        while value and start < end:
             if start >= row_end:
                 row = start // width
                 row_end = (row + 1) * width
@@ -70,14 +71,15 @@ def _pad(
                 shift = padded_row * (width + 2 * margin) + margin - row * width
             if start + shift > written:
                 new_ends[count], new_values[count] = start + shift, 0
-                count += 1
-            elif new_values[count - 1] == values[run]:
-                count -= 1
-            start = min(ends[run], row_end)
+                count += one
+            elif new_values[count - one] == value:
+                count -= one
+            start = min(end, row_end)
             written = start + shift
-            new_ends[count], new_values[count] = written, values[run]
-            count += 1
-    return count
+            new_ends[count], new_values[count] = written, value
+            count += one
+        start = end
+    return int(np.int64(count))
 
 
 def labelled_box(runs: Runs, shape: tuple[int, ...]) -> tuple[Ints, Ints] | None:

@@ -73,16 +73,15 @@ class Lookup(NamedTuple):
 
 @kernel
 def _look_up(values: Ints, keys: Ints, codes: Ints) -> Ints:
-    found = np.zeros(values.size, np.int64)
     if keys.size == 0:
-        return found
+        return np.zeros(values.size, np.int64)
+    found = np.empty(values.size, np.int64)
     if keys[0] >= 0 and keys[-1] < values.size + 256:
-        by_value = np.zeros(keys[-1] + 1, np.int64)
+        by_value, beyond = np.zeros(keys[-1] + 2, np.int64), np.uint64(keys[-1] + 1)
         for index in range(keys.size):
             by_value[keys[index]] = codes[index]
         for index in range(values.size):
-            if 0 <= values[index] < by_value.size:
-                found[index] = by_value[values[index]]
+            found[index] = by_value[min(np.uint64(values[index]), beyond)]  # a negative value wraps far beyond
         return found
     for index in range(values.size):
         low, remaining = 0, keys.size
@@ -90,8 +89,7 @@ def _look_up(values: Ints, keys: Ints, codes: Ints) -> Ints:
             half = remaining // 2
             low += half * (keys[low + half] <= values[index])
             remaining -= half
-        if keys[low] == values[index]:
-            found[index] = codes[low]
+        found[index] = codes[low] if keys[low] == values[index] else 0
     return found
 
 
@@ -104,11 +102,12 @@ def overlay(first: Runs, second: Runs) -> tuple[Runs, Runs]:
 
 @kernel
 def _overlay(first_ends: Ints, first_values: Ints, second_ends: Ints, second_values: Ints, cut: Ints) -> int:
-    first = second = count = 0
-    while first < first_ends.size:
-        end = min(first_ends[first], second_ends[second])
-        cut[0, count], cut[1, count], cut[2, count] = end, first_values[first], second_values[second]
-        count += 1
-        first += first_ends[first] == end
-        second += second_ends[second] == end
-    return count
+    first = second = count = np.uint64(0)
+    while first < np.uint64(first_ends.size):
+        first_end, second_end = first_ends[first], second_ends[second]
+        cut[0, count] = min(first_end, second_end)
+        cut[1, count], cut[2, count] = first_values[first], second_values[second]
+        count += np.uint64(1)
+        first += np.uint64(first_end <= second_end)
+        second += np.uint64(second_end <= first_end)
+    return int(np.int64(count))

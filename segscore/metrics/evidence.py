@@ -19,14 +19,14 @@ from segscore.catalogue.intermediates import (
 )
 from segscore.errors import InputError, UsageError
 from segscore.kernels.components import measure
-from segscore.kernels.counts import runs_of
+from segscore.kernels.counts import Overlaps, runs_of
 from segscore.kernels.surfaces import Surface, trace_surface
 from segscore.masks.padding import Padded, pad
 from segscore.masks.runs import Lookup, Runs, overlay
 from segscore.metrics.bands import measure_bands
 from segscore.metrics.distances import measure_distances
 from segscore.metrics.lesions import ScoredLesions, score_lesions
-from segscore.metrics.objects import Numbered, Objects, Sides, find_contacts, match_objects
+from segscore.metrics.objects import Numbered, Objects, Sides, by_places, find_contacts, match_objects, overlaps
 from segscore.metrics.outlines import measure_outlines
 from segscore.metrics.skeletons import skeleton_shares
 from segscore.metrics.topology import betti_numbers
@@ -64,6 +64,7 @@ class Evidence:
         self,
         pair: Pair,
         runs: Sequence[Runs],
+        counted: Overlaps,
         labels: Sequence[Label],
         sheet: Sheet,
         presence: Ints,
@@ -71,7 +72,7 @@ class Evidence:
         workers: Workers,
         surfaces: SurfaceCache | None,
     ) -> None:
-        self._pair, self._runs, self._labels, self._sheet = pair, runs, labels, sheet
+        self._pair, self._runs, self._overlaps, self._labels, self._sheet = pair, runs, counted, labels, sheet
         self._scoring, self._workers, self._surfaces = scoring, workers, surfaces
         self._in_reference: Bools = presence & MISSED > 0
         self._in_both: Bools = presence == IN_BOTH
@@ -168,11 +169,23 @@ class Evidence:
         return Sides(*self._side_workers.map(self._numbered, SIDES))
 
     def _contacts(self) -> Contacts:
-        return find_contacts(*self.get(Sides), self._in_both.size)
+        reference, prediction = sides = self.get(Sides)
+        if all(map(self._holds_ids, SIDES)):  # they have been counted already
+            first = Lookup.numbering(reference.ids)(self._overlaps.reference)
+            second = Lookup.numbering(prediction.ids)(self._overlaps.prediction)
+            table = by_places(Overlaps(first, second, self._overlaps.voxels))
+        else:
+            table = overlaps(reference.padded, prediction.padded)
+        return find_contacts(sides, table, self._in_both.size)
+
+    def _holds_ids(self, side: int) -> bool:
+        """Against ids, a binary mask's objects are its parts."""
+        if self._scoring.instances != "ids":
+            return False
+        return not _is_binary(self._overlaps[side]) or _is_binary(self._overlaps[1 - side])
 
     def _numbered(self, side: int) -> Numbered:
-        is_binary = [self._scoring.instances == "ids" and _is_binary(runs) for runs in self._runs]
-        if self._scoring.instances == "components" or (is_binary[side] and not is_binary[1 - side]):
+        if not self._holds_ids(side):
             connectivity = self._scoring.connectivity or 26
             if connectivity in (4, 8) and len(self._pair.frame.shape) == 3:
                 raise InputError(f"`--connectivity {connectivity}` is for 2D masks; a volume takes 6, 18 or 26")
@@ -180,18 +193,17 @@ class Evidence:
         mask = (self._pair.reference, self._pair.prediction)[side]
         if mask.overlaps:
             raise InputError(f"{mask.source}: its labels overlap, which `--instances ids` does not allow")
-        every_id = Lookup.numbering(self._sheet.codes.keys)
-        is_held = np.bincount(every_id(self._runs[side].values), minlength=every_id.keys.size + 1)[1:] > 0
-        ids = every_id.keys[is_held & (every_id.keys != 0)]
+        every_id = self._sheet.codes.keys
+        ids = every_id[np.isin(every_id, self._overlaps[side]) & (every_id != 0)]
         return Numbered.of(self._padded(side, Lookup.numbering(ids)), np.zeros(ids.size, np.int64), ids)
 
     def _matches(self) -> Matches:
         return self.get(Objects).matches(self._in_both.size, self._pair.frame.voxel_size)
 
 
-def _is_binary(runs: Runs) -> bool:
-    highest = runs.values.max()
-    return highest in (1, WHITE) and bool(np.isin(runs.values, (0, highest, _OUTSIDE)).all())
+def _is_binary(values: Ints) -> bool:
+    highest = values.max(initial=0)
+    return highest in (1, WHITE) and bool(np.isin(values, (0, highest)).all())
 
 
 _MAKERS: dict[type, Callable[[Evidence], Any]] = {

@@ -99,7 +99,11 @@ class Objects(NamedTuple):
 
 def overlaps(first: Padded, second: Padded) -> Overlaps:
     """Which objects share voxels, as places counted from 0: each pair once, in order."""
-    table = count_runs(first.runs, second.runs)
+    return by_places(count_runs(first.runs, second.runs))
+
+
+def by_places(table: Overlaps) -> Overlaps:
+    """From overlaps of the objects' numbers."""
     table = table.where((table.reference > 0) & (table.prediction > 0))
     width = table.prediction.max(initial=0) + 1
     pairs, which = np.unique(table.reference * width + table.prediction, return_inverse=True)
@@ -111,8 +115,9 @@ class Sides(NamedTuple):
     prediction: Numbered
 
 
-def find_contacts(reference: Numbered, prediction: Numbered, labels: int) -> Contacts:
-    table = overlaps(reference.padded, prediction.padded)
+def find_contacts(sides: Sides, table: Overlaps, labels: int) -> Contacts:
+    """`table` is by the objects' places."""
+    reference, prediction = sides
     first, second, shared = table.where(reference.labels[table.reference] == prediction.labels[table.prediction])
     iou = shared / (reference.sizes[first] + prediction.sizes[second] - shared)
 

@@ -32,8 +32,8 @@ class Layer(NamedTuple):
 
 def layers_of(pair: Pair, key: Key, plan: Plan) -> list[Layer]:
     """Later layers are painted over earlier ones."""
-    label_set = count_pairs([pair], plan, SERIAL)[0].label_set
-    own = Lookup.of({})
+    counted = count_pairs([pair], plan, SERIAL)[0]
+    label_set, own = counted.label_set, Lookup.of({})
     for sheet in label_set.sheets:
         for code, column in enumerate(sheet.columns[:-1].tolist(), 1):
             if str(label_set.labels[column].key).casefold() == str(key).casefold():
@@ -41,8 +41,8 @@ def layers_of(pair: Pair, key: Key, plan: Plan) -> list[Layer]:
                 own = Lookup(keys, np.ones(keys.size, np.int64))
     runs = visible_runs(pair, plan.ignored, SERIAL)
     if plan.scoring.instances:
-        sheet = Sheet(np.array([0, -1]), own, np.empty(0, np.int64))
-        evidence = Evidence(pair, runs, label_set.labels, sheet, np.array([IN_BOTH, 0]), plan.scoring, SERIAL, None)
+        sheet, presence = Sheet(np.array([0, -1]), own, np.empty(0, np.int64)), np.array([IN_BOTH, 0])
+        evidence = Evidence(pair, runs, counted.overlaps, label_set.labels, sheet, presence, plan.scoring, SERIAL, None)
         return _object_layers(evidence.get(Objects))
     reference, prediction = overlay(runs[0], runs[1])
     is_actual, is_predicted = own(reference.values) > 0, own(prediction.values) > 0

@@ -136,10 +136,10 @@ def _measure(
     lesion_changes = np.zeros((2, *presence.shape), np.int64) if plan.scoring.has_lesions else None
     for row, pair in enumerate(counted.pairs):
         runs, own_objects = visible_runs(pair, plan.ignored, workers), []
+        overlaps = counted.overlaps_of(row)
         for sheet in counted.label_set.sheets:
-            evidence = Evidence(
-                pair, runs, labels, sheet, presence[row, sheet.columns], plan.scoring, workers, surfaces
-            )
+            own_presence = presence[row, sheet.columns]
+            evidence = Evidence(pair, runs, overlaps, labels, sheet, own_presence, plan.scoring, workers, surfaces)
             for plane, metric in plan.of_others:
                 found = metric.formula(evidence.get(metric.needs))
                 if isinstance(found, Fraction):

@@ -28,6 +28,9 @@ class Counted(NamedTuple):
     offsets: Ints
     traits: Sequence[Traits]
 
+    def overlaps_of(self, place: int) -> Overlaps:
+        return self.overlaps.where(slice(self.offsets[place], self.offsets[place + 1]))
+
 
 def unlike_pairs(pairs: Sequence[Pair]) -> Sequence[Pair]:
     """All pairs, or the one that stands for all in everything but names and voxels."""
