@@ -83,8 +83,9 @@ def dilate(padded: Padded, times: int) -> Padded:
     starts, lengths, _ = padded.strips()
     stops = starts + lengths
     for _ in range(times if starts.size else 0):
-        # Sorted apart, starts and stops still show the gaps of the union.
-        starts, stops = np.sort(starts + (shifts - reaches), None), np.sort(stops + (shifts + reaches), None)
+        # Sorted apart, starts and stops still show the gaps of the union. A stable sort merges the nine copies.
+        starts = np.sort(starts + (shifts - reaches), None, "stable")
+        stops = np.sort(stops + (shifts + reaches), None, "stable")
         gaps = starts[1:] > stops[:-1]
         starts, stops = starts[np.append(True, gaps)], stops[np.append(gaps, True)]
     ends = np.append(np.column_stack((starts, stops)), padded.runs.ends[-1])

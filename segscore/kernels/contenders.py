@@ -1,7 +1,7 @@
 """Which points of a large surface could be at a given rank by their distance from a small one.
 
-The small surface lies within `radius` of `centre`, so a point's distance from it is within `radius` of the point's
-distance from `centre`. Only the points in one thin shell around the centre are then in doubt.
+The small surface lies within some radius of its centre, so a point's distance from it is within that radius of the
+point's distance from the centre. Only the points in one thin shell around the centre are then in doubt.
 """
 
 import math
@@ -9,22 +9,43 @@ import math
 import numpy as np
 
 from segscore.arrays import Bytes, Floats, Ints, Points
-from segscore.jit import kernel
+from segscore.jit import helper, kernel
 
 _SHELLS = 4096
 
 
-@kernel
-def contenders(
-    points: Points, kinds: Bytes, areas: Floats, steps: Floats, centre: Floats, radius: float, share: float
-) -> tuple[Ints, float]:
-    """The points in doubt, and the area that must be reached among them for `share` of the whole."""
+@helper
+def _centre_of(points: Points) -> Floats:
+    """Of their box."""
+    centre = np.empty(3)
+    for axis in range(3):
+        low = high = points[0, axis]
+        for point in range(len(points)):
+            low, high = min(low, points[point, axis]), max(high, points[point, axis])
+        centre[axis] = (low + high) / 2
+    return centre
+
+
+@helper
+def _reaches(points: Points, centre: Floats, steps: Floats) -> tuple[Floats, float]:
+    """Each point's distance from the centre, and the largest."""
     reaches, farthest = np.empty(len(points)), 0.0
     for point in range(len(points)):
         z, y = (points[point, 0] - centre[0]) * steps[0], (points[point, 1] - centre[1]) * steps[1]
         x = (points[point, 2] - centre[2]) * steps[2]
         reaches[point] = math.sqrt(z * z + y * y + x * x)
         farthest = max(farthest, reaches[point])
+    return reaches, farthest
+
+
+@kernel
+def contenders(
+    points: Points, kinds: Bytes, areas: Floats, small: Points, steps: Floats, share: float
+) -> tuple[Ints, float]:
+    """The points in doubt, and the area that must be reached among them for `share` of the whole."""
+    centre = _centre_of(small)
+    radius = _reaches(small, centre, steps)[1]
+    reaches, farthest = _reaches(points, centre, steps)
     width = farthest / (_SHELLS - 1) + 1e-12
     shell_areas, total = np.zeros(_SHELLS), 0.0
     for point in range(len(points)):

@@ -32,12 +32,10 @@ def lesion_hd95(
 
     def inwards(task: tuple[int, Ints]) -> float:
         lesion, (points, kinds) = _points_of(own, task[:1])[0], _points_of(predicted, task[1].tolist())
-        centre = (lesion.min(axis=0) + lesion.max(axis=0)) / 2
-        radius = float(np.linalg.norm((lesion - centre) * steps, axis=1).max())
-        in_doubt, wanted = contenders(points, kinds, areas, steps, centre, radius, _SHARE)
+        in_doubt, wanted = contenders(points, kinds, areas, lesion, steps, _SHARE)
         if task[1].size > 1:
-            in_doubt = in_doubt[np.lexsort(points[in_doubt].T[::-1])]
-        source = Surface(np.array([0, in_doubt.size]), points[in_doubt], kinds[in_doubt])
+            in_doubt = in_doubt[np.argsort(_flat(points.take(in_doubt, axis=0)), kind="stable")]
+        source = Surface(np.array([0, in_doubt.size]), points.take(in_doubt, axis=0), kinds.take(in_doubt))
         found = distances_to(source, Surface(np.array([0, len(lesion)]), lesion, kinds[:0]), spacing)
         return float(first_reaching(source.offsets, found, source.corners, areas, np.array([wanted]))[0])
 
@@ -53,13 +51,19 @@ def _points_of(surface: Surface, labels: Sequence[int]) -> tuple[Points, Bytes]:
     return points, np.concatenate([surface.corners[span] for span in spans])
 
 
+def _flat(points: Points) -> Ints:
+    """Numbers that rise in C order, in which the search needs its points."""
+    planes, lines, columns = points.T
+    return np.asarray((planes * np.int64(lines.max() + 1) + lines) * (columns.max() + 1) + columns)
+
+
 def _to_parts(own: Surface, predicted: Surface, lesion_of: Ints, part_of: Ints, spacing: tuple[float, ...]) -> Floats:
     """From each point of a lesion to the nearest of its parts. Each part is searched for all its lesions at once."""
     sizes = np.diff(own.offsets)[lesion_of]
     entries, owners = expand(own.offsets[lesion_of], sizes), np.repeat(part_of, sizes)
-    entries = entries[np.lexsort((*own.points[entries].T[::-1], owners))]
+    entries = entries[np.lexsort((_flat(own.points)[entries], owners))]
     offsets = offsets_of(np.bincount(owners, minlength=predicted.offsets.size - 1))
-    found = distances_to(Surface(offsets, own.points[entries], own.corners[:0]), predicted, spacing)
+    found = distances_to(Surface(offsets, own.points.take(entries, axis=0), own.corners[:0]), predicted, spacing)
     nearest = np.zeros(len(own.points))
     nearest[entries] = np.inf
     np.minimum.at(nearest, entries, found)

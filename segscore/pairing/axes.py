@@ -120,8 +120,9 @@ def refuse_channels(mask: Mask) -> None:
 def _is_one_hot(mask: Mask, axis: int) -> bool:
     # One line of voxels tells nearly every volume from channels.
     stride = math.prod(mask.shape[faster] for faster in mask.order[mask.order.index(axis) + 1 :])
-    line = np.arange(mask.shape[axis]) * stride
-    if np.count_nonzero(mask.content.at(line) if isinstance(mask.content, Runs) else mask.content[line]) != 1:
+    content, stop = mask.content, mask.shape[axis] * stride
+    line = content.at(np.arange(0, stop, stride)) if isinstance(content, Runs) else content[:stop:stride]
+    if np.count_nonzero(line) != 1:
         return False
     if mask.runs.lengths[mask.runs.values != 0].sum() != mask.grid.size // mask.shape[axis]:
         return False
