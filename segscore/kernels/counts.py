@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segscore.arrays import Array, Bytes, Ints, offsets_of
-from segscore.jit import helper, kernel, kernel_per_type, raw_bits
+from segscore.jit import inner_helper, kernel, kernel_per_type, raw_bits
 from segscore.lanes import LANES, bit_count, changes, lowest_bit, occurrences, others
 from segscore.masks.encoding import integer_labels
 from segscore.masks.mask import Mask
@@ -18,7 +18,7 @@ _BLOCK = LANES**2
 _ROW = 264  # of the dense table; 256 would crowd its rows into the same cache sets
 _WORTH_JOINING = 2**17  # bytes; to copy a larger array costs more than a call of its own
 _THREADED_RUNS = 50_000
-_FEW_PAIRS = 64  # up to here, one vector pass per pair of values beats a histogram
+_FEW_PAIRS = 48  # up to here, one vector pass per pair of values beats a histogram
 
 
 class Overlaps(NamedTuple):
@@ -154,7 +154,7 @@ def _as_stored(bits: Ints, array: Array) -> Ints:
     return integer_labels(bits.astype(np.uint8).view(array.dtype)) if is_other_byte else bits
 
 
-@helper
+@inner_helper
 def _bit_bounds(first: Array, second: Array) -> tuple[np.uint64, np.uint64, bool]:
     """The bits that any value of each block has, and whether both blocks are uniform."""
     first_type, second_type = first.dtype.type, second.dtype.type  # numba would widen all to 64 bits
@@ -167,15 +167,18 @@ def _bit_bounds(first: Array, second: Array) -> tuple[np.uint64, np.uint64, bool
     return np.uint64(first_seen), np.uint64(second_seen), first_seen == first_common and second_seen == second_common
 
 
-@helper
+@inner_helper
 def _count_few(first: Array, second: Array, pairs: Bytes, dense: Ints) -> bool:
-    """Count a whole block of values below 16 with a vector pass per pair of values, if the pairs are few."""
+    """Count a whole block of values below 16 with a vector pass per pair of values, if that is the faster way."""
     first_top = second_top = np.uint8(0)
     for index in range(_BLOCK):
         one, other = np.uint8(first[index]), np.uint8(second[index])
         pairs[index] = one << 4 | other
         first_top, second_top = max(first_top, one), max(second_top, other)
-    if (first_top + 1) * (second_top + 1) > _FEW_PAIRS:
+    affordable = 8  # passes; each costs about as much as a stretch in this eighth of the block
+    for start in range(1, _BLOCK - LANES, 8 * LANES):
+        affordable += bit_count(changes(pairs, start))
+    if (first_top + 1) * (second_top + 1) > min(affordable, _FEW_PAIRS):
         return False
     dense[0] += _BLOCK
     for row in range(first_top + 1):
@@ -186,27 +189,39 @@ def _count_few(first: Array, second: Array, pairs: Bytes, dense: Ints) -> bool:
     return True
 
 
-@helper
+@inner_helper
+def _cell(pair: np.uint16) -> np.uint64:
+    """The place in the dense table of a pair of bytes."""
+    return np.uint64(pair + (pair >> 8) * (_ROW - 256))
+
+
+@inner_helper
 def _count_many(first: Array, second: Array, slots: Array, dense: Ints) -> None:
     """Count stretches of equal pairs where there are such, else voxel by voxel. `slots[0]` is spare."""
     for index in range(first.size):
-        slots[index + 1] = np.uint32(np.uint32(first[index]) * np.uint32(_ROW) + np.uint32(second[index]))
-    for start in range(1, first.size + 1, LANES):
-        stop = min(start + LANES, first.size + 1)
-        bits = changes(slots, start)
-        if stop - start < LANES or bit_count(bits) > LANES // 4:
-            for place in range(np.uint64(start), np.uint64(stop)):
-                dense[slots[place]] += 1
+        slots[index + 1] = np.uint16(first[index]) << 8 | np.uint16(second[index])
+    in_lanes = first.size - first.size % LANES
+    for start in range(1, in_lanes, LANES):
+        bits, lanes = changes(slots, start), slots[start:]
+        if bit_count(bits) > LANES // 4:
+            for lane in range(0, LANES, 4):  # read first, so that no read waits for a write
+                a, b, c, d = lanes[lane], lanes[lane + 1], lanes[lane + 2], lanes[lane + 3]
+                dense[_cell(a)] += 1
+                dense[_cell(b)] += 1
+                dense[_cell(c)] += 1
+                dense[_cell(d)] += 1
             continue
-        begin = start
+        begin = 0
         while bits:
-            end = start + lowest_bit(bits)
-            dense[slots[np.uint64(begin)]] += end - begin
+            end = lowest_bit(bits)
+            dense[_cell(lanes[np.uint64(begin)])] += end - begin
             begin, bits = end, bits & (bits - np.uint64(1))
-        dense[slots[np.uint64(begin)]] += stop - begin
+        dense[_cell(lanes[np.uint64(begin)])] += LANES - begin
+    for index in range(in_lanes, first.size):
+        dense[_cell(slots[index + 1])] += 1
 
 
-@helper
+@inner_helper
 def _count_pair(first: Array, second: Array, pairs: Bytes, slots: Array, dense: Ints, side: int) -> int:
     """Count into a square of zeros in `dense`, which grows as needed. Gives its side, or 0 for a value above 255."""
     for start in range(0, first.size, _BLOCK):
@@ -226,7 +241,7 @@ def _count_pair(first: Array, second: Array, pairs: Bytes, slots: Array, dense: 
     return side
 
 
-@helper
+@inner_helper
 def _take_counts(dense: Ints, side: int, found: Ints, used: int) -> int:
     """Move the square's counts to the rows of `found` from `used` on, and leave zeros. Gives the rows now used."""
     for row in range(side):
@@ -247,7 +262,7 @@ def _take_counts(dense: Ints, side: int, found: Ints, used: int) -> int:
 def _count_voxels(first: Array, second: Array, ends: Ints) -> tuple[Ints, Ints]:
     """The three rows of the overlaps, and their offsets, for pairs that lie end to end. No columns for a wide value."""
     dense = np.empty(256 * _ROW, np.int64)
-    pairs, slots = np.empty(_BLOCK, np.uint8), np.empty(_BLOCK + 1, np.uint32)
+    pairs, slots = np.empty(_BLOCK, np.uint8), np.empty(_BLOCK + 1, np.uint16)
     found = np.empty((min(first.size, ends.size * 256 * 256), 3), np.int64)
     offsets = np.zeros(ends.size + 1, np.int64)
     used = start = side = 0
@@ -275,8 +290,8 @@ def count_labels(
     """
     for pair in range(offsets.size - 1):
         total = 0
-        for row in range(offsets[pair], offsets[pair + 1]):
-            actual, predicted = codes[reference[row]], codes[prediction[row]]
+        for row in range(np.uint64(offsets[pair]), np.uint64(offsets[pair + 1])):
+            actual, predicted = codes[np.uint64(reference[row])], codes[np.uint64(prediction[row])]
             total += voxels[row]
             if predicted:
                 counts[0 if predicted == actual else 1, pair, columns[predicted - 1]] += voxels[row]
