@@ -15,53 +15,48 @@ _SHELLS = 4096
 
 
 @helper
-def _centre_of(points: Points) -> Floats:
-    """Of their box."""
-    centre = np.empty(3)
+def _ball_around(points: Points, steps: Floats) -> tuple[Floats, float]:
+    """The centre of their box, and half its diagonal."""
+    centre, square = np.empty(3), 0.0
     for axis in range(3):
         low = high = points[0, axis]
         for point in range(len(points)):
             low, high = min(low, points[point, axis]), max(high, points[point, axis])
         centre[axis] = (low + high) / 2
-    return centre
-
-
-@helper
-def _reaches(points: Points, centre: Floats, steps: Floats) -> tuple[Floats, float]:
-    """Each point's distance from the centre, and the largest."""
-    reaches, farthest = np.empty(len(points)), 0.0
-    for point in range(len(points)):
-        z, y = (points[point, 0] - centre[0]) * steps[0], (points[point, 1] - centre[1]) * steps[1]
-        x = (points[point, 2] - centre[2]) * steps[2]
-        reaches[point] = math.sqrt(z * z + y * y + x * x)
-        farthest = max(farthest, reaches[point])
-    return reaches, farthest
+        square += ((high - low) / 2 * steps[axis]) ** 2
+    return centre, math.sqrt(square)
 
 
 @kernel
 def contenders(
-    points: Points, kinds: Bytes, areas: Floats, small: Points, steps: Floats, share: float
+    points: Points, kinds: Bytes, areas: Floats, small: Points, steps: Floats, diagonal: float, share: float
 ) -> tuple[Ints, float]:
-    """The points in doubt, and the area that must be reached among them for `share` of the whole."""
-    centre = _centre_of(small)
-    radius = _reaches(small, centre, steps)[1]
-    reaches, farthest = _reaches(points, centre, steps)
-    width = farthest / (_SHELLS - 1) + 1e-12
-    shell_areas, total = np.zeros(_SHELLS), 0.0
+    """The points in doubt, and the area that must be reached among them for `share` of the whole.
+
+    No two points are farther apart than `diagonal`.
+    """
+    centre, radius = _ball_around(small, steps)
+    width = diagonal / (_SHELLS - 1)
+    z_centre, y_centre, x_centre = centre[0], centre[1], centre[2]
+    z_step, y_step, x_step = steps[0] / width, steps[1] / width, steps[2] / width
+    shells = np.empty(len(points), np.uint16)
     for point in range(len(points)):
-        shell_areas[int(reaches[point] / width)] += areas[kinds[point]]
-        total += areas[kinds[point]]
-    shell, reached = 0, shell_areas[0]
-    while reached < share * total and shell < _SHELLS - 1:
+        z, y = (points[point, 0] - z_centre) * z_step, (points[point, 1] - y_centre) * y_step
+        x = (points[point, 2] - x_centre) * x_step
+        shells[point] = np.int32(math.sqrt(z * z + y * y + x * x))
+    shell_areas = np.zeros(_SHELLS)
+    for point in range(len(points)):
+        shell_areas[shells[point]] += areas[kinds[point]]
+
+    wanted, shell, reached = share * shell_areas.sum(), 0, shell_areas[0]
+    while reached < wanted and shell < _SHELLS - 1:
         shell += 1
         reached += shell_areas[shell]
-
-    inner, outer = (shell - 1) * width - 2 * radius, (shell + 2) * width + 2 * radius
-    in_doubt, count, wanted = np.empty(len(points), np.int64), 0, share * total
+    doubt = int(min(2 * radius / width, _SHELLS)) + 2  # shells to either side
+    inner, outer = max(shell - doubt, 0), shell + doubt
+    in_doubt, count = np.empty(len(points), np.int64), 0
     for point in range(len(points)):
-        if reaches[point] < inner:
-            wanted -= areas[kinds[point]]
-        elif reaches[point] <= outer:
+        if inner <= shells[point] <= outer:
             in_doubt[count] = point
             count += 1
-    return in_doubt[:count], wanted
+    return in_doubt[:count], wanted - shell_areas[:inner].sum()

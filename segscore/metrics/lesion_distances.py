@@ -1,5 +1,6 @@
 """HD95 between each lesion and the predicted parts that it touches. A part may serve thousands of lesions."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,6 +26,7 @@ def lesion_hd95(
         return np.empty(0)
     own, predicted = (trace_surface(side.padded, side.ids.size, of_cells=True) for side in (lesions, parts))
     areas, steps = cell_areas(spacing), np.array([spacing[0], spacing[-2], spacing[-1]])
+    diagonal = math.hypot(*np.multiply(lesions.padded.shape, spacing))
     touched, firsts = np.unique(lesion_of, return_index=True)
     lesion_areas = np.add.reduceat(areas[own.corners], own.offsets[:-1])
     distances = _to_parts(own, predicted, lesion_of, part_of, spacing)
@@ -32,7 +34,7 @@ def lesion_hd95(
 
     def inwards(task: tuple[int, Ints]) -> float:
         lesion, (points, kinds) = _points_of(own, task[:1])[0], _points_of(predicted, task[1].tolist())
-        in_doubt, wanted = contenders(points, kinds, areas, lesion, steps, _SHARE)
+        in_doubt, wanted = contenders(points, kinds, areas, lesion, steps, diagonal, _SHARE)
         if task[1].size > 1:
             in_doubt = in_doubt[np.argsort(_flat(points.take(in_doubt, axis=0)), kind="stable")]
         source = Surface(np.array([0, in_doubt.size]), points.take(in_doubt, axis=0), kinds.take(in_doubt))
