@@ -158,6 +158,19 @@ def test_a_hundred_long_labels_fit_80_columns():
     assert "brachiocephalic_vein_left_100" in lines and "…" not in lines and "\x1b" not in lines
 
 
+@pytest.mark.parametrize(
+    ("command", "words", "detail"),
+    [
+        (["score", *SIDES], "standard deviation", r"\d ±"),
+        (["compare", *SIDES, SAMPLE / "careful"], "interval", r"\d \["),
+    ],
+)
+def test_a_caption_explains_only_details_that_are_shown(command, words, detail):
+    for metrics, is_shown in (("dice", True), ("dice,iou,precision,recall,hd95,assd", False)):
+        first_table = run(*command, "--metrics", metrics).stdout.partition("\n\n")[0]
+        assert (words in first_table, bool(re.search(detail, first_table))) == (is_shown, is_shown)
+
+
 def test_confusion_matrix_and_classification_report_commands():
     files = save("a.npy", np.array([[0, 1, 1]])), save("b.npy", np.array([[0, 0, 1]]))
     assert run("confusion-matrix", *files, "--format", "csv").stdout == "reference \\ prediction,0,1\n0,1,0\n1,1,1\n"

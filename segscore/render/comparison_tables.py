@@ -86,9 +86,8 @@ def leaderboard(contest: Contest) -> TextTable:
         header.append(average_heading(contest.first, metric))
         columns.append(column)
 
-    caption = "The mean over labels, with its 95% interval." + on_accuracy(contest.first)
-    if has_repeats:
-        caption += " SD: between repeats."
+    on_details = ", with its 95% interval" + (" and its SD between repeats" if has_repeats else "")
+    caption = f"The mean over labels{on_details}." + on_accuracy(contest.first)
     most_cases = max(len(summary.table.cases) for summary in contest.own.values())
     if contest.is_decidable and most_cases > len(contest.first.table.cases):
         caption += " Only the cases that all models have are counted."
@@ -98,7 +97,7 @@ def leaderboard(contest: Contest) -> TextTable:
         header.append("Mean rank")
         columns.append(list(map(_mean_rank_cell, contest.overall_ranking)))
     title = f"Leaderboard: {scope(contest.first, contest)}"
-    return TextTable(title, header, list(zip(*columns, strict=True)), caption)
+    return TextTable(title, header, list(zip(*columns, strict=True)), caption, on_details=on_details)
 
 
 def _with_repeats(cell: Cell, summary: Summary, metric: AnyMetric) -> Cell:

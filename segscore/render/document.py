@@ -33,9 +33,11 @@ class TextTable(NamedTuple):
     name_columns: int = 1  # leading columns of text, repeated when the table is split
     summary_rows: int = 0  # trailing rows, set apart
     keeps_details: bool = False  # however narrow the terminal
+    on_details: str = ""  # the part of the caption that explains them
 
     def without_details(self) -> "TextTable":
-        return self._replace(rows=[[cell._replace(detail="") for cell in row] for row in self.rows])
+        rows = [[cell._replace(detail="") for cell in row] for row in self.rows]
+        return self._replace(rows=rows, caption=self.caption.replace(self.on_details, ""))
 
     def split(self, width: int) -> Iterator["TextTable"]:
         """Tables of as many columns as fit in `width` characters."""

@@ -84,7 +84,7 @@ def label_table(summary: Summary) -> TextTable:
     table = summary.table
     columns, omitted = shown_columns(has_scores(summary))
     header, rows = ["Label"], [cells(table.keys[column]) for column in columns]
-    last_row, caption = cells("mean"), ""
+    last_row, caption, on_details = cells("mean"), "", ", ± sample standard deviation"
     if len(table.cases) > 1:
         present = len(table.cases) - summary.presence_counts(ABSENT)
         header.append("n")
@@ -93,14 +93,14 @@ def label_table(summary: Summary) -> TextTable:
             row += cells(present[column])
         caption = "n: cases with the label in either mask."
         if MEAN in map(summary.leading, table.metrics):
-            caption = f"Means over cases, ± sample standard deviation. {caption}"
+            caption = f"Means over cases{on_details}. {caption}"
     for metric in table.metrics:
         header.append(average_heading(summary, metric))
         last_row.append(Cell(overall_cell(summary, metric).text))
         for row, column in zip(rows, columns, strict=True):
             row.append(label_cell(summary, metric, column))
     caption += on_accuracy(summary) + omitted
-    return TextTable(scope(summary), header, [*rows, last_row], caption.strip(), summary_rows=1)
+    return TextTable(scope(summary), header, [*rows, last_row], caption.strip(), summary_rows=1, on_details=on_details)
 
 
 def overall_table(summary: Summary) -> TextTable:

@@ -10,7 +10,6 @@ from rich.text import Text
 from segscore.render.document import Cell, Document, TextTable, printable
 
 TEXT_WIDTH = 100
-_ON_DETAILS = (", ± sample standard deviation", ", with its 95% interval", " SD: between repeats.")  # in captions
 
 
 def print_document(document: Document, console: Console) -> None:
@@ -23,10 +22,7 @@ def print_document(document: Document, console: Console) -> None:
             continue
         parts = list(block.split(console.width))
         if len(parts) > 1 and not block.keeps_details:
-            caption = block.caption
-            for words in _ON_DETAILS:
-                caption = caption.replace(words, "")
-            parts = list(block.without_details()._replace(caption=caption).split(console.width))
+            parts = list(block.without_details().split(console.width))
         for part in parts:
             if part is not parts[0]:
                 console.print()
