@@ -1,6 +1,7 @@
 """The benchmarks' inputs: synthetic ones, made on first use, and the corpus where it is present."""
 
 import functools
+import itertools
 import os
 from pathlib import Path
 
@@ -101,6 +102,17 @@ class Scratch:
             return (mask.astype(dtype) for mask in masks)
 
         return self._folder(f"streets-{shape}-{cases}{ending}-{dtype}", cases, ending, pair_of)
+
+    def slides(self):
+        """One pair of 80×80 tiles, with a disc in each."""
+        folder = self.root / "slides"
+        for side, centre in () if folder.exists() else (("ref", 256), ("pred", 260)):
+            (folder / side).mkdir(parents=True)
+            rows, columns = np.ogrid[:512, :512]
+            tile = (np.hypot(rows - centre, columns - centre) < 100).astype(np.uint8)
+            layout = {"shape": (40_960, 40_960), "dtype": tile.dtype, "tile": tile.shape, "compression": "zlib"}
+            tifffile.imwrite(folder / side / "0.tif", itertools.repeat(tile, 80 * 80), **layout)
+        return folder
 
     def many_pictures(self, cases):
         """Links to a hundred small pairs."""

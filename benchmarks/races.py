@@ -15,7 +15,7 @@ from zlib_ng import gzip_ng
 
 import segscore
 from benchmarks import peers
-from benchmarks.timing import Race, best_time, check_agreement
+from benchmarks.timing import Race, best_time, best_times, check_agreement
 from segscore.parallel import available_cores
 
 DICE = {"NumPy": peers.numpy_dice, "bincount": peers.bincount_dice}
@@ -113,7 +113,8 @@ def only_decoding(folder):
 def over_reading_once(masks):
     """The time of Dice on one thread, over that of finding the largest word of both arrays."""
     words = [mask.ravel(order="K").view(np.uint64) for mask in masks]
-    return best_time(lambda: segscore.dice(*masks, workers=1))[1] / best_time(lambda: [one.max() for one in words])[1]
+    scoring, reading = best_times(lambda: segscore.dice(*masks, workers=1), lambda: [one.max() for one in words])
+    return scoring / reading
 
 
 def share_holding_gil(folder):

@@ -14,7 +14,7 @@ from benchmarks import inputs, peers, races
 from benchmarks.clinic import dicom
 from benchmarks.inputs import CT, LARGE, SMALL, SPACING
 from benchmarks.papers import OF_CELLS, cells_and_shapes
-from benchmarks.timing import Budget, Race, best_time, check_agreement, process
+from benchmarks.timing import Budget, Race, best_time, best_times, check_agreement, process
 from data import phantoms
 from segscore.cases.matching import match_names
 from segscore.parallel import available_cores
@@ -126,14 +126,12 @@ def formats(scratch):
 def datasets(scratch):
     """What maps, valid regions and many names add, on folders of synthetic CT."""
     folder = scratch.volumes(CT, 4)
-
-    def seconds(**options):
-        score = functools.partial(segscore.score_dataset, folder / "ref", folder / "pred", metrics="dice", **options)
-        return best_time(score, patience=2)[1]
-
-    plain = seconds()
-    yield Budget("time with a map over without", seconds(prediction_map="1=2,2=1") / plain, "×", 1.05)
-    yield Budget("time with a third file as --valid, over without", seconds(valid=folder / "pred") / plain, "×", 1.5)
+    score = functools.partial(segscore.score_dataset, folder / "ref", folder / "pred", metrics="dice")
+    plain, mapped, within = best_times(
+        score, lambda: score(prediction_map="1=2,2=1"), lambda: score(valid=folder / "pred"), rounds=40
+    )
+    yield Budget("time with a map over without", mapped / plain, "×", 1.05)
+    yield Budget("time with a third file as --valid, over without", within / plain, "×", 1.5)
     references = [f"site_{case % 7}/case_{case}_seg" for case in range(100_000)]
     predictions = [f"fold_{case % 5}/validation/case_{case}" for case in range(100_000)]
     yield Budget(
@@ -313,6 +311,9 @@ def whole_processes(scratch):
         "MiB",
         1024,
     )
+    for name, options in (("Dice", ("--metrics", "dice")), ("default metrics", ())):
+        memory = command(scratch.slides(), *options, runs=1)[1]
+        yield Budget(f"memory: tiled 40,960² TIFFs of 6,400 discs to {name}", memory, "MiB", 500)
     few, _ = command(scratch.many_pictures(5000), "--metrics", "dice,iou", "-o", scratch.root / "many.csv", runs=1)
     many, memory = command(
         scratch.many_pictures(50_000), "--metrics", "dice,iou", "-o", scratch.root / "many.csv", runs=1

@@ -57,6 +57,17 @@ def best_time(work, patience=0.6, compiles=False):
     return result, min(times)
 
 
+def best_times(*works, rounds=15):
+    """The best time of each, taken in turns so that a machine whose speed drifts favours none."""
+    times = [[] for _ in works]
+    for _ in range(rounds):
+        for own, work in zip(times, works, strict=True):
+            start = time.perf_counter()
+            work()
+            own.append(time.perf_counter() - start)
+    return list(map(min, times))
+
+
 def check_agreement(name, ours, theirs, tolerance=1e-5):
     """Each of the peer's values must be one of ours."""
     if not theirs:
