@@ -137,6 +137,11 @@ def test_the_first_remedy_gives_the_right_number(name):
     assert np.mean([float(row["dice"]) for row in rows]) == pytest.approx(segscore.dice(*right))
 
 
+def test_a_sparse_tensor_is_scored_like_a_dense_one():
+    torch = pytest.importorskip("torch")
+    assert segscore.dice(torch.tensor(REFERENCE).to_sparse(), PREDICTION) == segscore.dice(REFERENCE, PREDICTION)
+
+
 def test_python_names_keywords():
     with pytest.raises(segscore.InputError, match=r"give threshold=0\.5;") as caught:
         segscore.dice(FIRST, SOFT)

@@ -39,6 +39,23 @@ def test_floats():
         refused("NaN", FIRST, np.where(SECOND, np.nan, 0), threshold=threshold)
 
 
+@pytest.mark.parametrize("labels", [FIRST, REFERENCE, REFERENCE * 9, np.where(REFERENCE == 2, 255, FIRST)])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_labels_that_were_divided_by_255_are_not_rounded_away(labels, dtype):
+    divided = labels.astype(dtype) / 255
+    refused("reference.*multiply them by 255", divided, labels)
+    refused("prediction.*multiply them by 255", labels, divided)
+    assert segscore.dice(divided * 255, labels) == 1
+
+
+def test_a_threshold_does_not_erase_a_reference_that_was_divided_by_255():
+    refused("reference.*multiply them by 255", FIRST.astype("f4") / 255, SOFT, threshold=0.5)
+    assert segscore.dice(FIRST, SECOND.astype("f4") / 255, threshold=0.5) == 0  # a faint map is a miss
+    assert segscore.dice(FIRST * 0.3, SOFT, threshold=0.5) == 0
+    assert segscore.dice(FIRST * (254 / 255), FIRST) == segscore.dice(FIRST + 1e-7, FIRST) == 1
+    refused("not whole numbers", FIRST, np.rint(SOFT * 255) / 255)
+
+
 @pytest.mark.parametrize("threshold", [0.3, 0.5])
 def test_threshold(threshold):
     grey = np.rint(SOFT * 255).astype(np.uint8)

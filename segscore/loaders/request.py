@@ -12,6 +12,7 @@ class Request(NamedTuple):
     is_reference: bool = False  # so whole numbers among probabilities are kept: they may be void
     channels: str | None = None
     channel_axis: int | None = None  # of an array; a file names its own
+    has_nodata: bool = False  # whose mark is kept too
 
 
 PLAIN = Request()

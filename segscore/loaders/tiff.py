@@ -116,8 +116,7 @@ def _grey(image: _Image, letters: str, request: Request) -> Mask | Stack:
 
     def single() -> Mask:
         buffers = (slab for block in _blocks(image) for slab in slabs(_as_values(block, image)))
-        keeps_marks = request.is_reference or origin.nodata is not None
-        runs = encode_labels(buffers, image.dtype, request._replace(is_reference=keeps_marks))
+        runs = encode_labels(buffers, image.dtype, request._replace(has_nodata=origin.nodata is not None))
         grid, order = tiff_tags.grid_of(image.tags, axes.shape), c_order(len(axes.shape))
         return _finished(Mask(grid, order, runs, origin._replace(may_be_channels=is_bare)), image)
 

@@ -50,6 +50,8 @@ def rounded_labels(values: Array) -> Ints:
         raise InputError(f"it holds {largest:g}, which is too large for a label")
     labels = np.rint(values)
     error = np.abs(values - labels)
+    if error.max() > 0:
+        _refuse_divided_labels(values)
     if error.max() > ROUNDING:
         raise InputError(
             f"it holds values that are not whole numbers, such as {values[error.argmax()]:.4g}. "
@@ -57,6 +59,18 @@ def rounded_labels(values: Array) -> Ints:
             "resample them again by nearest neighbour"
         )
     return labels.astype(np.int64)
+
+
+def _refuse_divided_labels(values: Array) -> None:
+    """Picture readers for deep learning divide by 255, after which rounding or a threshold would erase the labels."""
+    levels = values[(values != 0) & (values != 1)] * 255
+    if not levels.size or levels.min() < 0 or levels.max() > 255 / 2:
+        return
+    if np.allclose(levels, np.rint(levels), rtol=1e-6, atol=0):
+        raise InputError(
+            f"it holds values such as {levels.min():.0f}/255. If they are labels that ToTensor or plt.imread has "
+            "divided, multiply them by 255; if they are predicted probabilities, give `--threshold 0.5`"
+        )
 
 
 def refuse_nan(extreme: Any) -> None:
@@ -71,26 +85,31 @@ def encode_soft(buffers: Iterable[Any], request: Request, add: Callable[[RunEnco
     The buffers may be arrays or tensors; `add` gives one to an encoder.
     """
     above, labels, marks = RunEncoder(), RunEncoder(rounded_labels), RunEncoder(rounded_labels)
-    farthest = 0.0  # from a whole number
+    keeps_marks = request.is_reference or request.has_nodata
+    highest = farthest = 0.0  # the latter from a whole number
     for buffer in buffers:
-        refuse_nan(buffer.max())
+        own_highest = float(buffer.max())
+        refuse_nan(own_highest)
+        highest = max(highest, own_highest)
         add(above, buffer > request.threshold)
-        if farthest <= ROUNDING or request.is_reference:
+        if farthest <= ROUNDING or keeps_marks:
             largest = 2**15 if buffer.itemsize < 4 else 2**53  # beyond this, whole numbers are no labels
             rounded = buffer.round().clip(-largest, largest)
         if farthest <= ROUNDING:
             farthest = max(farthest, float(abs(buffer - rounded).max()))
         if farthest <= ROUNDING:
             add(labels, rounded)
-        if request.is_reference:
+        if keeps_marks:
             rounded[(rounded != buffer) | ((buffer >= 0) & (buffer <= 1))] = 0
             add(marks, rounded)
+    if request.is_reference and highest <= (request.threshold or 0):
+        _refuse_divided_labels(np.array([highest]))
     if farthest <= ROUNDING:
         whole = labels.finish()
         is_confident = farthest > 0 and whole.values.min() >= 0 and whole.values.max() <= 1  # probabilities after all
         if not is_confident:
             return whole
-    if not request.is_reference:
+    if not keeps_marks:
         return above.finish()
     cut, marked = overlay(above.finish(), marks.finish())
     return cut.with_values(np.where(marked.values, marked.values, cut.values))

@@ -1,5 +1,6 @@
 """From a case's sources to a Pair for each model. `read_pair` is the one sequence that every pair goes through."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +21,9 @@ from segscore.pairing.pair import Pair, Shade, checksums_of, make_pair
 from segscore.pairing.placing import place, place_pair
 from segscore.pairing.soft import cut_prediction, cut_reference
 from segscore.pairing.structures import load_structures
-from segscore.parallel import THREADED_BYTES, Workers, attempt
+from segscore.parallel import Workers, attempt
+
+_THREADED_VOXELS = 2**21
 
 
 def read_case(case: Case, reading: Reading, workers: Workers) -> list[list[Pair] | Exception]:
@@ -32,8 +35,8 @@ def read_case(case: Case, reading: Reading, workers: Workers) -> list[list[Pair]
             return attempt(load_source, case.valid, PLAIN, "the valid region")
         return attempt(_load, sources[place], place == 0, reading, workers)
 
-    size = 0 if isinstance(case.reference, Mask) else getattr(case.reference, "nbytes", THREADED_BYTES)
-    loaded = workers.for_work(size, THREADED_BYTES).map(load, range(len(sources) + (case.valid is not None)))
+    voxels = 0 if isinstance(case.reference, Mask) else math.prod(getattr(case.reference, "shape", [_THREADED_VOXELS]))
+    loaded = workers.for_work(voxels, _THREADED_VOXELS).map(load, range(len(sources) + (case.valid is not None)))
     reference, valid = loaded[0], None if case.valid is None else loaded[-1]
     outcomes: list[list[Pair] | Exception] = []
     for prediction in loaded[1 : len(sources)]:
