@@ -107,6 +107,9 @@ REMEDIES = {
         lambda: (save("a.npy", one_hot(REFERENCE, 2)), save("b.npy", one_hot(PREDICTION, 2))),
         (REFERENCE, PREDICTION),
     ),
+    "0 and 65,535": (lambda: (save("a.png", FIRST * np.uint16(65535)), save("b.png", SECOND)), (FIRST, SECOND)),
+    "0 and a grey": (lambda: (save("a.png", FIRST * 255), save("b.png", SECOND * 38)), (FIRST, SECOND)),
+    "binary against classes": (lambda: (save("a.png", FIRST * 255), save("b.png", PREDICTION)), (FIRST, SECOND)),
     "a fourth axis": (lambda: (save("a.nii", VOLUMES[0]), save("b.nii", one_hot(VOLUMES[1], 3))), VOLUMES),
     "a lost header": (lambda: (save("a.nii", VOLUMES[0]), save("b.nii", VOLUMES[1], np.eye(4))), VOLUMES),
     "a moved grid": (
@@ -135,6 +138,66 @@ def test_the_first_remedy_gives_the_right_number(name):
     remedy = re.search(r"[Gg]ive (--\S+ \S+)(?: with (--\S+ \S+))?", refusal.stderr)
     rows = csv_rows(run(*command, *shlex.split(" ".join(filter(None, remedy.groups())).rstrip(";,"))).stdout)
     assert np.mean([float(row["dice"]) for row in rows]) == pytest.approx(segscore.dice(*right))
+
+
+@pytest.mark.parametrize(
+    ("reference", "prediction", "channels", "remedy"),
+    [
+        (REFERENCE, one_hot(PREDICTION, 2), "argmax", {"channel_axis": -1}),
+        (one_hot(REFERENCE, 2)[..., 1:], one_hot(PREDICTION, 2)[..., 1:], "labels", {"channel_axis": -1}),
+        (np.eye(19)[REFERENCE], np.eye(19)[PREDICTION], "argmax", {"channel_axis": -1}),
+        (REFERENCE, one_hot(PREDICTION, 0)[1:], "labels", {"prediction_map": "+1"}),
+        (one_hot(REFERENCE, 0)[1:], one_hot(PREDICTION, 0)[1:], "argmax", {"channels": "labels"}),
+    ],
+)
+def test_channels_that_lie_last_or_lack_the_background_are_refused(reference, prediction, channels, remedy):
+    ((name, value),) = remedy.items()
+    with pytest.raises(segscore.InputError, match=f'Give {name}="?{re.escape(str(value))}'):
+        segscore.dice(reference, prediction, channels=channels)
+    found = segscore.dice(reference, prediction, **{"channels": channels} | remedy)
+    assert found == pytest.approx(segscore.dice(REFERENCE, PREDICTION))
+
+
+def test_channels_that_are_declared_or_plain_are_scored():
+    thin = [blobs(seed, (20, 18, 3)) for seed in (0, 1)]
+    assert segscore.dice(thin[0], one_hot(thin[1], 0), channels="argmax") == segscore.dice(*thin, spacing=(1, 1, 1))
+    frames = [np.stack([mask] * 16) for mask in thin]
+    assert segscore.score_dataset(*([one] for one in frames), channels="frames", channel_axis=0).cases
+    padded = np.pad(one_hot(REFERENCE, 0), ((0, 0), (1, 1), (1, 1)))
+    assert segscore.dice(padded, INSIDE[1], channels="argmax") == segscore.dice(REFERENCE, PREDICTION)
+    fewer = segscore.dice(REFERENCE, one_hot(SECOND, 0)[:2], channels="argmax", labels=[1, 2])
+    assert fewer == segscore.dice(REFERENCE, SECOND)
+
+
+def test_one_class_taken_for_another_is_a_miss_and_a_scan_is_no_reference():
+    assert segscore.dice(FIRST, FIRST * 2) == segscore.dice(FIRST * 50, FIRST * 60) == 0
+    assert segscore.dice(FIRST, FIRST * 38, labels=[1, 38]) == 0
+    assert segscore.score_dataset([FIRST, FIRST * 38], [FIRST * 38, FIRST * 38]).mean("dice", 38) == 0.5
+    with pytest.raises(segscore.InputError, match="as a scan does"):
+        segscore.dice(np.random.default_rng(0).integers(-1000, 1000, FIRST.shape), FIRST)
+
+
+def test_a_tensor_that_holds_no_plain_voxels_is_refused():
+    torch = pytest.importorskip("torch")
+    with pytest.raises(segscore.InputError, match=r"reference.*plain tensors"):
+        segscore.dice(torch.tensor(REFERENCE).to("meta"), PREDICTION)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_a_threshold_in_grey_levels_is_refused_with_its_share(dtype):
+    grey = (SOFT * np.iinfo(dtype).max).astype(dtype)
+    level = int(np.median(grey[(SOFT > 0.2) & (SOFT < 0.8)]))
+    with pytest.raises(segscore.InputError, match="shares") as caught:
+        segscore.dice(FIRST * 255, grey, threshold=level)
+    share = float(str(caught.value).rpartition("threshold=")[2])
+    assert segscore.dice(FIRST * 255, grey, threshold=share) == segscore.dice(FIRST, grey > level)
+
+
+def test_a_list_option_that_is_given_twice_loses_nothing():
+    files = save("a.png", REFERENCE), save("b.png", PREDICTION)
+    twice = run("score", *files, "--metrics", "iou", "--metrics", "nsd,tp", "--tolerance", "1=3", "--tolerance", "0.5")
+    once = run("score", *files, "--metrics", "iou,nsd,tp", "--tolerance", "1=3,0.5")
+    assert (twice.exit_code, twice.stdout) == (0, once.stdout)
 
 
 def test_a_sparse_tensor_is_scored_like_a_dense_one():

@@ -62,7 +62,8 @@ def bare_stack(voxels: Any, move_axis: Callable[..., Any], origin: Origin, reque
     require_channels(request, voxels.shape[axis])
     moved = move_axis(voxels, axis, 0)
     mask_shape(moved.shape[:2])
-    return Stack(moved, Grid(mask_shape(moved.shape[1:])), origin, as_volume if voxels.ndim == 3 else None)
+    grid, is_assumed = Grid(mask_shape(moved.shape[1:])), request.channel_axis is None
+    return Stack(moved, grid, origin, as_volume if voxels.ndim == 3 else None, is_axis_assumed=is_assumed)
 
 
 def memory_order(strides: Sequence[int]) -> tuple[int, ...]:

@@ -1,5 +1,7 @@
 """From a Stack to masks: its first axis as class scores, as masks that may overlap, or as frames."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -25,10 +27,11 @@ def each_alone(stack: Stack, request: Request) -> list[Mask]:
     is_array = isinstance(voxels, np.ndarray)
     order = memory_order((voxels.strides if is_array else voxels.stride())[1:])
     axes = (0, *(axis + 1 for axis in order))
-    if is_array:
-        runs = encode_labels(slabs(np.ma.filled(voxels, 0).transpose(axes)), voxels.dtype, request)
-    else:
-        runs = encode_on_device(voxels.permute(axes), request)
+    with _naming(stack):
+        if is_array:
+            runs = encode_labels(slabs(np.ma.filled(voxels, 0).transpose(axes)), voxels.dtype, request)
+        else:
+            runs = encode_on_device(voxels.permute(axes), request)
     masks, size = [], stack.grid.size
     for start in range(0, len(voxels) * size, size):
         first, last = np.searchsorted(runs.ends, (start + 1, start + size))
@@ -43,24 +46,39 @@ def each_alone(stack: Stack, request: Request) -> list[Mask]:
 def best_class(stack: Stack, *, must_be_one_hot: bool) -> Mask:
     """The first channel with the highest score, found on the scores' own device."""
     scores, origin = stack.voxels, stack.origin._replace(full_scale=0, nodata=None)
-    if must_be_one_hot and not _is_one_hot(scores, stack.origin.full_scale):
-        raise InputError(f"{stack.source}: it is not one-hot; if its channels overlap, give `--channels labels`")
-    if not isinstance(scores, np.ndarray):
-        labels = argmax_on_device(scores)
+    is_array = isinstance(scores, np.ndarray)
+    with _naming(stack):
+        labels: Any = _argmax_in_memory(np.ma.filled(scores, 0)) if is_array else argmax_on_device(scores)
+        if must_be_one_hot:
+            _check_one_hot(scores, stack.origin.full_scale)
+    if not is_array:
         order = memory_order(labels.stride())
         return Mask(stack.grid, order, encode_on_device(labels.permute(order), PLAIN), origin, stack.source)
-    labels = _argmax_in_memory(np.ma.filled(scores, 0))
     if np.ma.is_masked(scores):
         labels = np.ma.array(labels, mask=np.ma.getmaskarray(scores).any(axis=0))
     return replace(array_mask(labels, stack.grid, origin, PLAIN), source=stack.source)
 
 
-def _is_one_hot(scores: Any, full_scale: int) -> bool:
-    """Whether no voxel is in two classes. Channels may be 0 and 1, or 0 and 255."""
+@contextlib.contextmanager
+def _naming(stack: Stack) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{stack.source}: {error.message}") from None
+
+
+def _check_one_hot(scores: Any, full_scale: int) -> None:
+    """Channels may be 0 and 1, or 0 and 255. A few voxels in no channel, as padding leaves, are background."""
     if not isinstance(scores, np.ndarray) and not scores.is_floating_point():
         scores = scores.int()  # torch has few reductions of unsigned types
-    highest = float(scores.max())
-    return float(scores.sum(0).max()) <= (highest if highest == full_scale else 1) + ROUNDING
+    highest, total = float(scores.max()), scores.sum(0)
+    if float(total.max()) > (highest if highest == full_scale else 1) + ROUNDING:
+        raise InputError("it is not one-hot; if its channels overlap, give `--channels labels`")
+    if (total == 0).sum() > (scores[0] != 0).sum():
+        raise InputError(
+            "more of its voxels are in no channel than in the first, and `--channels argmax` would join the two. "
+            "Give `--channels labels` if it has no channel for the background"
+        )
 
 
 def _argmax_in_memory(scores: Array) -> Array:

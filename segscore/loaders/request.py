@@ -26,6 +26,7 @@ class Stack(NamedTuple):
     origin: Origin
     as_volume: Any = None  # an array of three axes may be one after all; this then gives it
     source: str = "the array"
+    is_axis_assumed: bool = False  # neither a header nor the user said that the channels come first
 
 
 def require_channels(request: Request, length: int, what: str = "channels or frames") -> None:

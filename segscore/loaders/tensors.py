@@ -31,6 +31,8 @@ def wait_for_devices(sources: Iterable[Any]) -> None:
 
 def plain(tensor: Any) -> Any:
     """The tensor without gradients, and without the metadata of MONAI's subclass."""
+    if tensor.is_nested or tensor.is_quantized or tensor.is_meta:
+        raise InputError("a nested, quantized or meta tensor is not a mask; give plain tensors")
     tensor = tensor.as_tensor() if hasattr(tensor, "as_tensor") else tensor
     return tensor.detach().to_dense()
 

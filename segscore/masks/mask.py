@@ -31,6 +31,7 @@ class Origin(NamedTuple):
     scan: Grid | None = None  # that such a box was cut from, where the file says so
     is_flat: bool = False  # it had one axis
     may_be_channels: bool = False  # it has three axes, and does not say what they are
+    channels: int = 0  # from which its labels were read
     zero_is_label: bool = False
     is_cut: bool = False  # the threshold has had its turn
     nodata: int | None = None  # the value that its header declares as such

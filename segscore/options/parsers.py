@@ -108,7 +108,7 @@ def column_names(value: Any) -> tuple[str, ...]:
 
 
 def metric_names(value: Any) -> tuple[str, ...]:
-    typed = [str(name) for name in items(value)]
+    typed = [str(name) for name in all_items(value)]
     if tuple(name.lower() for name in typed) == ALL:
         return ALL
     names = [find_metric(name).name for name in typed]

@@ -158,10 +158,19 @@ class Scoring(_WithInstances):
     """What is measured on a pair."""
 
     metrics: tuple[str, ...] = declare(
-        WHAT, "NAME,...", parsers.metric_names, f"The metrics, or all that apply. By default {','.join(DEFAULTS)}.", ()
+        WHAT,
+        "NAME,...",
+        parsers.metric_names,
+        f"The metrics, or all that apply. By default {','.join(DEFAULTS)}. Repeatable.",
+        (),
+        repeatable=True,
     )
     tolerance: Mapping[str, float] | None = declare(
-        EMPTY, "MM", parsers.tolerances, "For nsd, which it adds to the default metrics: 2, or liver=5,duct=1."
+        EMPTY,
+        "MM",
+        parsers.tolerances,
+        "For nsd, which it adds to the default metrics: 2, or liver=5,duct=1. Repeatable.",
+        repeatable=True,
     )
     convention: str = declare_choice(
         EMPTY, "deepmind|monai|medpy", "Whose surfaces and percentiles to use.", "deepmind"

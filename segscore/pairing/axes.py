@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from segscore.pairing.soft import cut_prediction, cut_reference
 from segscore.wording import by
 
 Loaded = Mask | Stack
-_FEWEST_ROWS = 16  # beside which an axis of 2 to 4 is no depth
+_MOST_CHANNELS, _FEWEST_ROWS = 4, 16  # an axis this short is no depth beside axes this long
 
 
 def read_axes(reference: Loaded, prediction: Loaded | None, reading: Reading) -> list[tuple[Mask, Mask | None]]:
@@ -26,6 +27,12 @@ def read_axes(reference: Loaded, prediction: Loaded | None, reading: Reading) ->
         raise InputError(
             f"{prediction.source}: `--channels` needs an axis of channels or frames, and neither mask has one"
         )
+    for loaded, other in ((reference, prediction), (prediction, reference)):
+        if isinstance(loaded, Stack) and loaded.is_axis_assumed and _has_channels_last(loaded.voxels, other):
+            raise InputError(
+                f"{loaded.source}: its shape is {by(loaded.voxels.shape)}, and its last axis looks like the channels. "
+                "Give `--channel-axis -1` if it is, or else the axis that is"
+            )
     if isinstance(reference, Stack) and isinstance(prediction, Stack):
         lengths = len(reference.voxels), len(prediction.voxels)
         if lengths[0] != lengths[1] and (lengths[0] > 1 or reading.channels == "frames"):
@@ -57,20 +64,30 @@ def _settled(loaded: Loaded, other: Loaded | None) -> Loaded:
     return replace(volume, source=loaded.source)
 
 
+def _has_channels_last(voxels: Any, other: Loaded | None) -> bool:
+    shape = tuple(voxels.shape)
+    if isinstance(other, Mask):
+        return other.shape == shape[:-1] != shape[1:]
+    if shape[-1] < 2 or min(shape[:-1]) < _FEWEST_ROWS:
+        return False
+    first_line = voxels[(0,) * (len(shape) - 1)]  # which spares nearly all others the whole test
+    return shape[-1] <= _MOST_CHANNELS or all(((part != 0).sum(-1) == 1).all() for part in (first_line, voxels))
+
+
 def _from_channels(loaded: Loaded, reading: Reading, is_reference: bool) -> Mask:
     """One channel is a mask as it stands: labels in a reference, and one foreground in a prediction."""
     if isinstance(loaded, Mask):
         return loaded
-    if reading.channels == "argmax" and len(loaded.voxels) > 1:
-        if reading.threshold is not None and not is_reference:
-            raise InputError(
-                f"{loaded.source}: `--channels argmax` takes the highest score, so `--threshold` has no use"
-            )
-        return best_class(loaded, must_be_one_hot=is_reference)
-    masks = each_alone(loaded, Request(reading.threshold, is_reference))
-    if len(masks) == 1:
-        return masks[0]
-    return overlapping(dict(enumerate(masks)), reading, is_reference, zero_is_label=True)
+    request, channels = Request(reading.threshold, is_reference), len(loaded.voxels)
+    if channels == 1:
+        return each_alone(loaded, request)[0]
+    if reading.channels == "labels":
+        mask = overlapping(dict(enumerate(each_alone(loaded, request))), reading, is_reference, zero_is_label=True)
+    elif reading.threshold is not None and not is_reference:
+        raise InputError(f"{loaded.source}: `--channels argmax` takes the highest score, so `--threshold` has no use")
+    else:
+        mask = best_class(loaded, must_be_one_hot=is_reference)
+    return replace(mask, origin=mask.origin._replace(channels=channels))
 
 
 def overlapping(masks: dict[int, Mask], reading: Reading, is_reference: bool, *, zero_is_label: bool = False) -> Mask:
@@ -106,7 +123,7 @@ def refuse_channels(mask: Mask) -> None:
     shape = mask.shape
     for axis in (0, 2):
         others = shape[1:] if axis == 0 else shape[:2]
-        is_short = 2 <= shape[axis] <= 4 and min(others) >= _FEWEST_ROWS and mask.origin.kind == "array"
+        is_short = 2 <= shape[axis] <= _MOST_CHANNELS and min(others) >= _FEWEST_ROWS and mask.origin.kind == "array"
         if is_short or (shape[axis] > 1 and min(others) > 1 and _is_one_hot(mask, axis)):
             where = " with `--channel-axis -1`" if axis else ""
             colours = " If it is in colour, give the picture's file." if axis and shape[axis] > 2 else ""

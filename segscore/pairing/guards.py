@@ -3,6 +3,7 @@
 Each is off once the user has declared what it guesses at, and the first remedy that it names is the likeliest.
 """
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -21,10 +22,11 @@ from segscore.pairing.pair import Frame
 from segscore.pairing.soft import MOST_LEVELS, is_graded
 from segscore.pairing.traits import Seen, Traits, any_has_even_border
 from segscore.table.parts import PerCase, merged_confusion
-from segscore.table.scores import MISSED, ScoreTable
+from segscore.table.scores import MISSED, SPARE, SPURIOUS, ScoreTable
 from segscore.wording import comma_list, listing, option
 
 _MANY_LABELS = 10
+_OTHER_FOREGROUNDS = {*range(MOST_LEVELS + 1, WHITE), 2**16 - 1}
 _SPANNING = 0.75  # of its scale, above which a soft mask's highest level lies
 
 
@@ -86,6 +88,21 @@ def _foreign_values(seen: Seen, reading: Reading) -> None:
         )
 
 
+def _label_without_channel(seen: Seen, reading: Reading) -> None:
+    """Channels count from 0, so a model with none for the background is one short."""
+    prediction = seen.pair.prediction
+    channels = prediction.origin.channels
+    if channels and channels in seen.reference and _takes_values_as_they_are(reading):
+        raise InputError(
+            f"{prediction.source}: its channels are the labels 0 to {channels - 1}, but the reference holds "
+            f"{channels}. Give `--prediction-map +1` if it has no channel for the background, or choose `--labels`"
+        )
+
+
+def _takes_values_as_they_are(reading: Reading) -> bool:
+    return reading.labels.mode == "present" and not reading.prediction_map and reading.instances != "ids"
+
+
 def _transposed_array(seen: Seen, reading: Reading) -> None:
     """SimpleITK's arrays run the other way round. In a cube, the shape does not show it."""
     reference, prediction = seen.pair.reference, seen.pair.prediction
@@ -111,6 +128,20 @@ def _share_found(reference: Runs, prediction: Runs) -> float:
     return float(reference.lengths[is_same].sum() / max(reference.lengths[is_either].sum(), 1))
 
 
+def _two_foregrounds(table: ScoreTable, traits: Sequence[Traits], reading: Reading) -> None:
+    """Binary masks of which one side has the usual 1 or 255, and the other a grey level or the white of 16 bits."""
+    if len(table.labels) != 2 or not _takes_values_as_they_are(reading):
+        return
+    if set(np.bitwise_or.reduce(table.presence[:, :SPARE]).tolist()) != {MISSED, SPURIOUS}:
+        return
+    for usual, other in itertools.permutations(table.keys):
+        if usual in (1, WHITE) and other in _OTHER_FOREGROUNDS:
+            raise InputError(
+                f"one side's masks hold only {usual} and the other's only {other}, so nothing could match. "
+                "Give `--labels foreground` if both are binary, or `--labels all` if these are two classes"
+            )
+
+
 def _void_values(table: ScoreTable, traits: Sequence[Traits], reading: Reading) -> None:
     if reading.ignore == ():
         return
@@ -120,10 +151,19 @@ def _void_values(table: ScoreTable, traits: Sequence[Traits], reading: Reading) 
         held.discard(WHITE)
     if held:
         first = next(row for row, one in enumerate(traits) if held.intersection(one.odd_in_reference))
+        if len(held) > MOST_LEVELS:
+            raise InputError(
+                f"{table.cases[first]}: the reference holds {len(held):,} negative values, as a scan does. "
+                "Give its mask instead, or `--ignore none` if they are labels"
+            )
         remedy = option("ignore", ",".join(map(str, sorted(held | reading.ignored, reverse=True))))
+        advice = f"so that is probably void. Give {remedy} to leave it out"
+        in_references = np.flatnonzero((table.presence & MISSED).any(axis=0))
+        if [table.keys[column] for column in in_references] == [WHITE]:
+            advice = f"beside no other label. Give `--labels foreground` if it is binary, {remedy} if that is void"
         raise InputError(
-            f"{table.cases[first]}: the reference holds {listing(sorted(held))} and no prediction does, so that is "
-            f"probably void. Give {remedy} to leave it out, or `--ignore none` to score it as a label"
+            f"{table.cases[first]}: the reference holds {listing(sorted(held))} and no prediction does, {advice}, "
+            "or `--ignore none` to score it as a label"
         )
 
 
@@ -211,8 +251,15 @@ def _good_matches(confusion: PerCase, is_numbered: Bools) -> Array:
     return np.asarray(records[is_good])
 
 
-_OF_A_PAIR = _soft_mask, _foreign_values, _transposed_array
-_OF_A_RUN = _void_values, _two_readings_of_255, _unnamed_background, _counted_from_zero, _renumbered_labels
+_OF_A_PAIR = _soft_mask, _foreign_values, _label_without_channel, _transposed_array
+_OF_A_RUN = (
+    _two_foregrounds,
+    _void_values,
+    _two_readings_of_255,
+    _unnamed_background,
+    _counted_from_zero,
+    _renumbered_labels,
+)
 
 
 def check_pair(seen: Seen, reading: Reading) -> None:

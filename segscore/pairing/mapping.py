@@ -87,4 +87,6 @@ def _to_values(mask: Mask, held: set[int], listed: dict[int, Key], label_map: La
         else:
             mapping[label] = label + label_map.offset
     origin = mask.origin._replace(has_only_names=False, rgb=None, full_scale=0)
-    return replace(renumbered(mask, mapping, {}), origin=origin)
+    if label_map.targets.get(0, label_map.offset) and 0 not in label_map.targets.values():
+        origin = origin._replace(zero_is_label=False)  # channel 0 has moved, and no other takes its place
+    return renumbered(replace(mask, origin=origin), mapping, {})

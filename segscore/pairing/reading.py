@@ -114,11 +114,11 @@ def read_pair(
     # Threshold
     shade = Shade.PLAIN
     if reading.threshold is not None:
-        shade = _shade_of(prediction)
-        if not reference.origin.is_cut:
-            reference = cut_reference(reference, reading.threshold, reading.ignored, prediction.values())
+        shade, predicted_levels = _shade_of(prediction), prediction.values()
         if not prediction.origin.is_cut:
             prediction = cut_prediction(prediction, reading.threshold)
+        if not reference.origin.is_cut:
+            reference = cut_reference(reference, reading.threshold, reading.ignored, predicted_levels)
 
     # Maps, and then names
     if reading.reference_map:

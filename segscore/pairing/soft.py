@@ -6,7 +6,7 @@ import numpy as np
 
 from segscore.errors import InputError
 from segscore.masks.mask import Mask
-from segscore.wording import listing
+from segscore.wording import listing, option
 
 MOST_LEVELS = 32  # of a mask that plainly holds classes
 _GRADES = 4  # non-zero levels, from which a reference can be a graded map
@@ -20,6 +20,13 @@ def cut_prediction(mask: Mask, threshold: float) -> Mask:
         return mask
     if not mask.origin.full_scale and len(levels) > 2:
         raise _holds_classes(mask, levels)
+    scale = mask.origin.full_scale
+    if scale and not 0 <= threshold < 1:
+        share = round((threshold // 1 + 0.5) / scale, 6) if 1 <= threshold < scale else 0.5
+        raise InputError(
+            f"{mask.source}: its values count as shares of {scale:,}, so {threshold:g} cannot separate them. "
+            f"Give {option('threshold', share)}"
+        )
     return _cut(mask, levels, threshold)
 
 
