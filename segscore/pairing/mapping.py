@@ -1,13 +1,25 @@
 """Apply one side's map. Only the runs' values are touched."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from segscore.errors import InputError
 from segscore.masks.mask import Mask
 from segscore.options.labels import Key, name_key
 from segscore.options.maps import LabelMap
+from segscore.options.stages import Reading
 from segscore.pairing.names import renumbered
 from segscore.wording import listing, option
+
+
+def with_void_hidden(reference: Mask, label_map: LabelMap, reading: Reading) -> Mask:
+    """`--ignore` goes by the values after a map. A map to names leaves none, unless `--labels` gives those values."""
+    void = reading.ignored - {0}
+    if not label_map.gives_names or (reference.origin.has_only_names and reference.origin.named_by != "dicom"):
+        return reference
+    if reading.labels.value_by_name:
+        void -= {*label_map.targets, *(label_map.file.values if label_map.file else ())}
+    return _without_values(reference, void)
 
 
 def apply_map(mask: Mask, label_map: LabelMap, option_name: str) -> Mask:
@@ -15,7 +27,7 @@ def apply_map(mask: Mask, label_map: LabelMap, option_name: str) -> Mask:
         mask = _named_by_file(mask, label_map, option_name)
     elif not mask.names and not label_map.names_values and label_map.targets and mask.values() != [0]:
         raise InputError(f"{mask.source}: {option(option_name)} renames labels, but this mask has no names of its own")
-    held = {label for value in mask.values() for label in mask.overlaps.get(value, (value,))} | set(mask.names)
+    held = _held(mask) | set(mask.names)
     listed: dict[int, Key] = {}
     for label in held:
         own: Key = name_key(mask.names[label]) if label in mask.names else label
@@ -28,6 +40,15 @@ def apply_map(mask: Mask, label_map: LabelMap, option_name: str) -> Mask:
     return _to_values(mask, held, listed, label_map, option_name)
 
 
+def _held(mask: Mask) -> set[int]:
+    return {label for value in mask.values() for label in mask.overlaps.get(value, (value,))}
+
+
+def _without_values(mask: Mask, void: Collection[int]) -> Mask:
+    hidden = [value for value in mask.values() if any(label in void for label in mask.overlaps.get(value, (value,)))]
+    return mask.without(mask.relabelled(dict.fromkeys(hidden, 1)).runs) if hidden else mask
+
+
 def _named_by_file(mask: Mask, label_map: LabelMap, option_name: str) -> Mask:
     """A value that the file ignores, or calls the background, is no label."""
     assert label_map.file is not None
@@ -38,7 +59,7 @@ def _named_by_file(mask: Mask, label_map: LabelMap, option_name: str) -> Mask:
                 f"{option(option_name)}: a label file must give each value a name of its own, unlike {key}"
             )
         names[value] = key
-    values = set(mask.values())
+    values = _held(mask)
     if values <= {0, 255} and 255 not in names and 255 not in label_map.file.ignored and list(names) == [1]:
         names = {255: names[1]}
     unknown = sorted(values - names.keys() - {0, *label_map.file.ignored} - label_map.targets.keys())
@@ -47,8 +68,8 @@ def _named_by_file(mask: Mask, label_map: LabelMap, option_name: str) -> Mask:
             f"{mask.source}: it holds {listing(unknown)}, which its label file does not name. "
             f"Give the right file, or add {option(option_name, '*=0')} if they are background"
         )
-    if option_name == "reference_map" and values.intersection(label_map.file.ignored):
-        mask = mask.without(mask.relabelled(dict.fromkeys(label_map.file.ignored, 1)).runs)
+    if option_name == "reference_map":
+        mask = _without_values(mask, label_map.file.ignored)
     return replace(mask, names=names, origin=mask.origin._replace(named_by="label file"))
 
 

@@ -15,6 +15,10 @@ def match_names(reference: Mask, prediction: Mask, reading: Reading) -> tuple[Ma
     """Renumber both masks so that equal names have equal values. Also gives the names that are skipped."""
     skipped: list[str] = []
     if (reference.names or prediction.names) and not reference.origin.rgb:
+        for mask in (reference, prediction):
+            _require_named_values(mask, reading.labels)
+        reference = _clear_of_ignored(reference, reading.ignored, is_mapped=reading.reference_map is not None)
+        prediction = _clear_of_ignored(prediction, reading.ignored, is_mapped=reading.prediction_map is not None)
         reference, prediction = _named_like(reference, prediction, reading), _named_like(prediction, reference, reading)
         if not reference.names and prediction.origin.has_only_names:  # so that it is known which structures it lacks
             reference = replace(reference, names=reading.labels.name_by_value)
@@ -48,6 +52,15 @@ def renumbered(mask: Mask, mapping: Mapping[int, int], names: Mapping[int, str])
         else:
             overlaps[stand_in] = tuple(sorted(labels))
     return mask.relabelled(values, names=names, overlaps=overlaps)
+
+
+def _clear_of_ignored(mask: Mask, ignored: frozenset[int], *, is_mapped: bool) -> Mask:
+    """A value that reading made up for a name is not one that `--ignore` means. DICOM's numbers are its own."""
+    is_made_up = mask.origin.has_only_names and (is_mapped or mask.origin.named_by != "dicom")
+    if not is_made_up or ignored.isdisjoint(mask.names):
+        return mask
+    moved = {value: max(ignored) + value for value in mask.names}
+    return renumbered(mask, moved, {moved[value]: name for value, name in mask.names.items()})
 
 
 def _by_key(mask: Mask) -> dict[str, int]:
@@ -169,6 +182,19 @@ def _on_declared_values(mask: Mask, choice: LabelChoice, *others: Mask) -> tuple
         own_names = {values[value]: name for value, name in one.names.items()}
         changed.append(_with_real_values(renumbered(one, values, own_names)))
     return tuple(changed)
+
+
+def _require_named_values(mask: Mask, choice: LabelChoice) -> None:
+    """Else a structure that such a value stands for would be left out."""
+    if not mask.origin.has_only_names or not choice.value_by_name:
+        return
+    nameless = choice.values - {0, *choice.value_by_name.values()}
+    unplaced = [name for name in mask.names.values() if name_key(name) not in choice.value_by_name]
+    if nameless and unplaced:
+        raise InputError(
+            f"{mask.source}: only names identify its labels, and `--labels` has none for {listing(sorted(nameless))}. "
+            f"Give each value its name, such as {listing(unplaced, 3)}"
+        )
 
 
 def _with_real_values(mask: Mask) -> Mask:

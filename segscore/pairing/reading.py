@@ -15,7 +15,7 @@ from segscore.options.stages import Reading
 from segscore.pairing.axes import read_axes, refuse_channels
 from segscore.pairing.colours import as_region, resolve_colours
 from segscore.pairing.geometry import on_its_scan, on_one_grid
-from segscore.pairing.mapping import apply_map
+from segscore.pairing.mapping import apply_map, with_void_hidden
 from segscore.pairing.names import match_names
 from segscore.pairing.pair import Pair, Shade, checksums_of, make_pair
 from segscore.pairing.placing import place, place_pair
@@ -122,6 +122,7 @@ def read_pair(
 
     # Maps, and then names
     if reading.reference_map:
+        reference = with_void_hidden(reference, reading.reference_map, reading)
         reference = apply_map(reference, reading.reference_map, "reference_map")
     if reading.prediction_map and is_predicted:
         prediction = apply_map(prediction, reading.prediction_map, "prediction_map")
