@@ -76,6 +76,18 @@ def test_any_pairing_gives_the_numbers_of_nifti(first, second):
     assert flat(segscore.score(reference, prediction, labels="Liver=1,Tumour=2")) == expected()
 
 
+@pytest.mark.parametrize("write", WRITERS)
+def test_numbers_pair_with_values_unless_the_voxels_contradict_them(write):
+    prediction = save("b.nii", PREDICTION)
+    assert flat(segscore.score(write("a.dcm", named(REFERENCE), AFFINE, "A"), prediction)) == expected()
+    other_order = write("a.dcm", named(REFERENCE)[::-1], AFFINE, "A")
+    for masks in ((other_order, prediction), (prediction, other_order)):
+        with pytest.raises(segscore.InputError, match=r"2 of the 2 structures.*NAME=1"):
+            segscore.score(*masks)
+    assert flat(segscore.score(other_order, prediction, labels="Liver=1,Tumour=2")) == expected()
+    assert segscore.dice(other_order, prediction, labels="1,2") < 0.2
+
+
 def test_contours_against_structure_files_one_binary_mask_and_a_segmentation_with_no_series():
     reference = write_rtstruct("manual/a/rs.dcm", named(REFERENCE), AFFINE, "A")
     for name, mask in named(PREDICTION):

@@ -27,6 +27,7 @@ class Origin(NamedTuple):
     rgb: Literal["grey", "colour"] | None = None  # "colour" values are 0xRRGGBB
     has_only_names: bool = False  # the values are not the file's own
     named_by: Literal["segments", "files", "label file", "dicom"] = "segments"
+    has_borrowed_names: bool = False  # from a DICOM mask whose numbers look like its values
     is_box: bool = False  # the format may store only a box around the labels
     scan: Grid | None = None  # that such a box was cut from, where the file says so
     is_flat: bool = False  # it had one axis

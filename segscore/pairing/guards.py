@@ -226,11 +226,7 @@ def _renumbered_labels(table: ScoreTable, traits: Sequence[Traits], reading: Rea
     if np.count_nonzero((table.presence & MISSED).any(axis=0)) < _MANY_LABELS:  # in the references
         return
     is_numbered = np.array([bool(one.labels) and one.value is not None for one in table.classes])
-    matched = renumbered = 0
-    for part in table.confusion.in_parts():
-        matches = _good_matches(part, is_numbered)
-        matched += matches.size
-        renumbered += int(np.count_nonzero(matches["reference"] != matches["prediction"]))
+    matched, renumbered = _count_matches(table.confusion, is_numbered)
     if renumbered >= _MANY_LABELS and 4 * renumbered >= matched:
         raise InputError(
             f"{renumbered:,} of the {matched:,} labels that the predictions match well have another "
@@ -239,15 +235,38 @@ def _renumbered_labels(table: ScoreTable, traits: Sequence[Traits], reading: Rea
         )
 
 
-def _good_matches(confusion: PerCase, is_numbered: Bools) -> Array:
-    """The records of two numbered classes that overlap with an IoU of at least 0.5 in their case."""
+def _other_order_of_structures(table: ScoreTable, traits: Sequence[Traits], reading: Reading) -> None:
+    """A DICOM mask's numbers were taken for the other mask's values, but may only be the order of drawing."""
+    if reading.labels.values or not table.confusion or not any(one.has_borrowed_names for one in traits):
+        return
+    is_structure = np.array([bool(one.labels) and not one.is_overlap for one in table.classes])
+    matched, crossed = _count_matches(table.confusion, is_structure)
+    if crossed and 4 * crossed >= matched:
+        raise InputError(
+            f"{crossed:,} of the {matched:,} structures that match well have another number in DICOM than their value "
+            f"in the other mask. Give each one's value in `--labels`, as in NAME=1, for {listing(table.keys)}"
+        )
+
+
+def _count_matches(confusion: PerCase, is_counted: Bools) -> tuple[int, int]:
+    """How many classes match well, and how many of those match another class."""
+    matched = crossed = 0
+    for part in confusion.in_parts():
+        matches = _good_matches(part, is_counted)
+        matched += matches.size
+        crossed += int(np.count_nonzero(matches["reference"] != matches["prediction"]))
+    return matched, crossed
+
+
+def _good_matches(confusion: PerCase, is_counted: Bools) -> Array:
+    """The records of two counted classes that overlap with an IoU of at least 0.5 in their case."""
     confusion = merged_confusion(confusion)
-    records, first_class = confusion.records, confusion.cases * is_numbered.size
+    records, first_class = confusion.records, confusion.cases * is_counted.size
     union = -records["voxels"].astype(np.float64)
     for side in ("reference", "prediction"):
         which = np.unique(first_class + records[side], return_inverse=True)[1]
         union += np.bincount(which, records["voxels"])[which]
-    is_good = (2 * records["voxels"] >= union) & is_numbered[records["reference"]] & is_numbered[records["prediction"]]
+    is_good = (2 * records["voxels"] >= union) & is_counted[records["reference"]] & is_counted[records["prediction"]]
     return np.asarray(records[is_good])
 
 
@@ -258,6 +277,7 @@ _OF_A_RUN = (
     _two_readings_of_255,
     _unnamed_background,
     _counted_from_zero,
+    _other_order_of_structures,
     _renumbered_labels,
 )
 

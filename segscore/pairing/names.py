@@ -87,7 +87,7 @@ def _named_like(mask: Mask, dicom: Mask, reading: Reading) -> Mask:
         names = dicom.names
     else:
         return mask
-    return replace(mask, names=names, origin=mask.origin._replace(named_by="segments"))
+    return replace(mask, names=names, origin=mask.origin._replace(named_by="segments", has_borrowed_names=True))
 
 
 def _require_equal_names(reference: Mask, prediction: Mask, reading: Reading) -> None:

@@ -31,6 +31,7 @@ class Traits(NamedTuple):
     odd_in_prediction: tuple[int, ...]
     backdrop: tuple[int | str, ...]  # a value other than 0 that looks like the background, then the other values
     binary_frame: Frame | None  # of a reference that is a binary volume
+    has_borrowed_names: bool
 
 
 def traits_of(seen: Seen, reading: Reading) -> Traits:
@@ -45,6 +46,7 @@ def traits_of(seen: Seen, reading: Reading) -> Traits:
         _odd_values(seen.prediction, seen),
         _backdrop(seen) if reading.labels.mode == "present" else (),
         pair.frame if is_binary_volume else None,
+        pair.reference.origin.has_borrowed_names or pair.prediction.origin.has_borrowed_names,
     )
 
 
