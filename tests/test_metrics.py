@@ -153,6 +153,14 @@ def test_cldice_by_hand_and_by_scikit_image():
     assert segscore.score(reference, prediction, metrics="cldice")[1]["cldice"] == pytest.approx(wanted)
 
 
+@pytest.mark.parametrize("axis", range(3))
+@pytest.mark.parametrize("order", "CF")
+def test_a_single_slice_on_any_axis_scores_as_a_picture_does(axis, order):
+    masks, options = pair(shape=FLAT), {"metrics": "all", "tolerance": 1, "instances": "components"}
+    slices = [np.expand_dims(mask, axis).copy(order) for mask in masks]
+    assert flat(segscore.score(*slices, **options)) == pytest.approx(flat(segscore.score(*masks, **options)))
+
+
 def test_all_gives_the_metrics_that_apply():
     of_volumes, of_pictures = (set(segscore.score(*pair(shape=shape), metrics="all")[1]) for shape in ((9, 9, 9), FLAT))
     assert of_pictures - of_volumes == {"boundary_iou"} and {"dice", "apl"} < of_volumes

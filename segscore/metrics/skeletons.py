@@ -19,12 +19,13 @@ def skeleton_shares(
     from skimage.morphology import skeletonize  # slow to import
 
     sides, strips = (prediction, reference), (prediction.strips(), reference.strips())
+    order = np.argsort(axes)
 
     def share_inside(task: tuple[int, int]) -> float:
         code, side = task
         own, other, (starts, lengths, codes) = sides[side], sides[1 - side], strips[side]
         crop, corner = _crop(own.indices(starts[codes == code]), lengths[codes == code])
-        skeleton = skeletonize(np.ascontiguousarray(crop.transpose(np.argsort(axes)))).transpose(axes)
+        skeleton = skeletonize(np.ascontiguousarray(crop.transpose(order))).transpose(np.argsort(order))
         # Thinning can erase a small, even block altogether. It is then its own skeleton.
         indices = np.array(np.nonzero(skeleton if skeleton.any() else crop)) + corner[:, None] + own.margin
         inside = other.runs.at(np.asarray(np.ravel_multi_index(tuple(indices), own.shape))) == code

@@ -237,7 +237,7 @@ def _renumbered_labels(table: ScoreTable, traits: Sequence[Traits], reading: Rea
 
 def _other_order_of_structures(table: ScoreTable, traits: Sequence[Traits], reading: Reading) -> None:
     """A DICOM mask's numbers were taken for the other mask's values, but may only be the order of drawing."""
-    if reading.labels.values or not table.confusion or not any(one.has_borrowed_names for one in traits):
+    if not table.confusion or not any(one.has_borrowed_names for one in traits):
         return
     is_structure = np.array([bool(one.labels) and not one.is_overlap for one in table.classes])
     matched, crossed = _count_matches(table.confusion, is_structure)

@@ -75,7 +75,7 @@ def _named_like(mask: Mask, dicom: Mask, reading: Reading) -> Mask:
     """A mask with no names takes a DICOM mask's, where there is just one structure or their numbers are the same."""
     if mask.names or dicom.origin.named_by != "dicom" or not dicom.names or not mask.labels:
         return mask
-    if reading.labels.value_by_name or reading.labels.mode == "foreground" or reading.instances == "ids":
+    if reading.labels.values or reading.labels.mode == "foreground" or reading.instances == "ids":
         return mask
     held, drawn = mask.labels, dicom.labels
     scored = [name for name in dicom.names.values() if reading.labels.may_score(name)]
