@@ -97,16 +97,16 @@ def _count_runs(
     first_values: Ints,
     second_ends: Ints,
     second_values: Ints,
-    first: int,
-    second: int,
+    first_start: int,
+    second_start: int,
     position: int,
     table: Ints,
 ) -> tuple[int, int, int]:
     """Add up overlaps from the given runs and position until the table is half full. Gives where to go on."""
-    run, other_run, wrap, used = np.uint64(first), np.uint64(second), np.uint64(len(table) - 1), 0
-    while run < np.uint64(first_ends.size) and 2 * used < len(table):
-        own_end, other_end = first_ends[run], second_ends[other_run]
-        one, other = first_values[run], second_values[other_run]
+    first, second, wrap, used = np.uint64(first_start), np.uint64(second_start), np.uint64(len(table) - 1), 0
+    while first < np.uint64(first_ends.size) and 2 * used < len(table):
+        first_end, second_end = first_ends[first], second_ends[second]
+        one, other = first_values[first], second_values[second]
         mixed = (one * 0x2545F4914F6CDD1D + other) * 0x5851F42D4C957F2D
         slot = np.uint64((mixed ^ (mixed >> 29)) * 0x2545F4914F6CDD1D >> 32) & wrap
         while table[slot, 2] and (table[slot, 0] != one or table[slot, 1] != other):
@@ -114,12 +114,12 @@ def _count_runs(
         if table[slot, 2] == 0:
             table[slot, 0], table[slot, 1] = one, other
             used += 1
-        end = min(own_end, other_end)
+        end = min(first_end, second_end)
         table[slot, 2] += end - position
         position = end
-        run += np.uint64(own_end <= other_end)
-        other_run += np.uint64(other_end <= own_end)
-    return int(np.int64(run)), int(np.int64(other_run)), position
+        first += np.uint64(first_end <= second_end)
+        second += np.uint64(second_end <= first_end)
+    return int(np.int64(first)), int(np.int64(second)), position
 
 
 def count_voxels(reference: Array, prediction: Array, ends: Ints, workers: Workers) -> tuple[Overlaps, Ints] | None:

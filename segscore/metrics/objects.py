@@ -103,7 +103,7 @@ def overlaps(first: Padded, second: Padded) -> Overlaps:
 
 
 def by_places(table: Overlaps) -> Overlaps:
-    """From overlaps of the objects' numbers."""
+    """The same, from a table of the objects' numbers, in which 0 is none."""
     table = table.where((table.reference > 0) & (table.prediction > 0))
     width = table.prediction.max(initial=0) + 1
     pairs, which = np.unique(table.reference * width + table.prediction, return_inverse=True)

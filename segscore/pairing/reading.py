@@ -1,6 +1,5 @@
 """From a case's sources to a Pair for each model. `read_pair` is the one sequence that every pair goes through."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -21,9 +20,7 @@ from segscore.pairing.pair import Pair, Shade, checksums_of, make_pair
 from segscore.pairing.placing import place, place_pair
 from segscore.pairing.soft import cut_prediction, cut_reference
 from segscore.pairing.structures import load_structures
-from segscore.parallel import Workers, attempt
-
-_THREADED_VOXELS = 2**21
+from segscore.parallel import THREADED_BYTES, Workers, attempt
 
 
 def read_case(case: Case, reading: Reading, workers: Workers) -> list[list[Pair] | Exception]:
@@ -35,8 +32,8 @@ def read_case(case: Case, reading: Reading, workers: Workers) -> list[list[Pair]
             return attempt(load_source, case.valid, PLAIN, "the valid region")
         return attempt(_load, sources[place], place == 0, reading, workers)
 
-    voxels = 0 if isinstance(case.reference, Mask) else math.prod(getattr(case.reference, "shape", [_THREADED_VOXELS]))
-    loaded = workers.for_work(voxels, _THREADED_VOXELS).map(load, range(len(sources) + (case.valid is not None)))
+    loaders = workers.for_work(_bytes_to_load(case.reference), THREADED_BYTES)
+    loaded = loaders.map(load, range(len(sources) + (case.valid is not None)))
     reference, valid = loaded[0], None if case.valid is None else loaded[-1]
     outcomes: list[list[Pair] | Exception] = []
     for prediction in loaded[1 : len(sources)]:
@@ -51,6 +48,14 @@ def read_case(case: Case, reading: Reading, workers: Workers) -> list[list[Pair]
         else:
             outcomes.append(attempt(_read_frames, case, reference, prediction, valid, reading, notes))
     return outcomes
+
+
+def _bytes_to_load(source: Any) -> int:
+    if isinstance(source, Mask):
+        return 0
+    if hasattr(source, "numel"):  # a tensor, which has no nbytes if it is sparse
+        return int(source.numel() * source.element_size())
+    return int(getattr(source, "nbytes", THREADED_BYTES))  # a file may be large
 
 
 def _load(source: Any, is_reference: bool, reading: Reading, workers: Workers) -> Any:
