@@ -26,8 +26,8 @@ from segscore.options import settings as accepted
 from segscore.options.models import Named, named_models
 from segscore.options.settings import make_settings, parse_option, parse_options
 from segscore.options.signatures import takes_options
-from segscore.pairing.guards import check_run
 from segscore.pairing.reading import read_case
+from segscore.pairing.run_guards import check_run
 from segscore.pairing.soft import cut_prediction
 from segscore.parallel import Workers
 from segscore.pictures.originals import Originals

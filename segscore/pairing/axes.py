@@ -27,12 +27,8 @@ def read_axes(reference: Loaded, prediction: Loaded | None, reading: Reading) ->
         raise InputError(
             f"{prediction.source}: `--channels` needs an axis of channels or frames, and neither mask has one"
         )
-    for loaded, other in ((reference, prediction), (prediction, reference)):
-        if isinstance(loaded, Stack) and loaded.is_axis_assumed and _has_channels_last(loaded.voxels, other):
-            raise InputError(
-                f"{loaded.source}: its shape is {by(loaded.voxels.shape)}, and its last axis looks like the channels. "
-                "Give `--channel-axis -1` if it is, or else the axis that is"
-            )
+    _refuse_channels_last(reference, prediction)
+    _refuse_channels_last(prediction, reference)
     if isinstance(reference, Stack) and isinstance(prediction, Stack):
         lengths = len(reference.voxels), len(prediction.voxels)
         if lengths[0] != lengths[1] and (lengths[0] > 1 or reading.channels == "frames"):
@@ -62,6 +58,14 @@ def _settled(loaded: Loaded, other: Loaded | None) -> Loaded:
         return loaded  # the other is a single slice
     volume: Mask = loaded.as_volume()
     return replace(volume, source=loaded.source)
+
+
+def _refuse_channels_last(loaded: Loaded | None, other: Loaded | None) -> None:
+    if isinstance(loaded, Stack) and loaded.is_axis_assumed and _has_channels_last(loaded.voxels, other):
+        raise InputError(
+            f"{loaded.source}: its shape is {by(loaded.voxels.shape)}, and its last axis looks like the channels. "
+            "Give `--channel-axis -1` if it is, or else the axis that is"
+        )
 
 
 def _has_channels_last(voxels: Any, other: Loaded | None) -> bool:

@@ -14,8 +14,8 @@ from segscore.loaders.tensors import wait_for_devices
 from segscore.options.case_lists import metadata_column
 from segscore.options.groups import groups_of
 from segscore.options.labels import Key, name_key
-from segscore.pairing.guards import check_run
 from segscore.pairing.pair import Shade
+from segscore.pairing.run_guards import check_run
 from segscore.scoring.batch import Piece
 from segscore.scoring.plan import Plan
 from segscore.scoring.remote import ClusterLostError, run_remotely

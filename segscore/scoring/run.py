@@ -9,8 +9,8 @@ from segscore import limits
 from segscore.cases.case import Case, Cases
 from segscore.loaders.fetched import fetched
 from segscore.options.labels import Key
-from segscore.pairing.guards import StructureWatch
 from segscore.pairing.reading import read_case
+from segscore.pairing.run_guards import StructureWatch
 from segscore.parallel import SERIAL, Workers
 from segscore.scoring.outcome import Outcome, ReadCase, score_cases
 from segscore.scoring.plan import Plan
