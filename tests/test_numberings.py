@@ -66,6 +66,39 @@ def test_a_region_of_values_needs_their_names_where_a_side_has_only_names():
     assert scores["both"]["tp"] == (np.isin(REFERENCE, (1, 2)) & np.isin(PREDICTION, (1, 2))).sum()
 
 
+def test_grey_saved_as_rgb_pairs_by_name_like_any_grey():
+    reference, prediction = (mask[..., 5] for mask in (REFERENCE, PREDICTION))
+    options = {"labels": NAMES, "prediction_map": "1=tumour,2=liver,3=spleen"}
+    found = segscore.dice(save("rgb.png", np.dstack([reference] * 3)), OWN_VALUES[prediction], **options)
+    assert found == segscore.dice(reference, prediction)
+
+
+def test_pure_blue_is_not_the_value_255():
+    blue = np.array([[0, 0, 0], [0, 0, 255]], "u1")
+    masks = [(mask[..., 5] > 0).astype("u1") for mask in (REFERENCE, PREDICTION)]
+    maps = {"reference_map": "#0000ff=liver", "prediction_map": "#0000ff=liver"}
+    found = segscore.dice(save("a.png", blue[masks[0]]), save("b.png", blue[masks[1]]), ignore=255, **maps)
+    assert found == segscore.dice(*masks)
+
+
+def test_a_label_file_that_shares_no_name_does_not_erase_the_reference():
+    Path("own.csv").write_text("value,name\n1,a\n2,b\n3,c\n")
+    maps = {"reference_map": "own.csv", "prediction_map": "1=x,2=y,3=z"}
+    with pytest.raises(segscore.InputError, match="only names"):
+        segscore.dice(REFERENCE, PREDICTION, **maps)
+    assert segscore.dice(REFERENCE, PREDICTION, labels="foreground", **maps) == segscore.dice(
+        REFERENCE > 0, PREDICTION > 0
+    )
+
+
+def test_structure_files_that_are_mapped_to_values_pair_with_their_names():
+    for name, label in NAMES.items():
+        save(f"ref/x{label}.nii", (label == REFERENCE).astype("u1"))
+        save(f"pred/{name}.nii", (label == PREDICTION).astype("u1"))
+    options = {"layout": "structures", "reference_map": "x1=1,x2=2,x3=3", "labels": NAMES, "metrics": "tp,fp,fn"}
+    assert dict(segscore.score("ref", "pred", **options)) == {name: counts(label) for name, label in NAMES.items()}
+
+
 def test_a_label_file_names_channels_that_overlap():
     Path("own.csv").write_text("value,name\n1,liver\n2,spleen\n3,tumour\n")
     channels = np.stack([PREDICTION == 0, PREDICTION == 1, PREDICTION == 2, PREDICTION > 1])

@@ -190,6 +190,33 @@ def test_a_palette_that_a_gif_shortened():
     same(segscore.score(save("plain.png", REFERENCE, palette=palette), swapped_colours), REFERENCE, PREDICTION)
 
 
+def test_values_cannot_be_asked_of_colours_without_a_table():
+    files = save("ref.png", COLOURS[REFERENCE]), save("pred.png", COLOURS[PREDICTION])
+    for options in ({"ignore": 255}, {"labels": "1,2"}, {"labels": "plane=1"}):
+        refused("table of value, name and colour", *files, **options)
+    with pytest.raises(segscore.UsageError, match="plane"):
+        segscore.score(*files, labels="plane")
+    assert segscore.dice(*files, labels="#800000,#123456") == segscore.dice(REFERENCE, PREDICTION, labels=1)
+
+
+def test_sides_that_share_no_colour_are_refused():
+    files = save("red.png", COLOURS[FIRST]), save("white.png", np.dstack([SECOND * 255] * 3))
+    refused("only #800000 and the predictions only #ffffff.*foreground", *files)
+    assert segscore.dice(*files, labels="foreground") == segscore.dice(FIRST, SECOND)
+
+
+def test_a_renumbered_gif_against_plain_values():
+    palette, labels = [0, 0, 0, *[9] * 6, 128, 0, 0, *[9] * 753, 224, 224, 192], np.array([0, 3, 255], "u1")
+    gif, prediction = save("ref.gif", labels[REFERENCE], palette=palette), labels[PREDICTION]
+    refused("renumbered", gif, prediction)
+    refused("renumbered", gif, SECOND * 3, ignore=255)
+    Path("colours.csv").write_text("value,name,colour\n3,plane,#800000\n255,void,#e0e0c0\n")
+    wanted = segscore.dice(labels[REFERENCE], prediction, ignore=255)
+    assert segscore.dice(gif, prediction, labels="colours.csv") == wanted
+    binary = save("binary.gif", FIRST, palette=COLOURS.tobytes())
+    assert segscore.dice(binary, SECOND * 255) == segscore.dice(FIRST, SECOND)
+
+
 def test_instance_ids_are_not_classes():
     ids = blobs(0, (48, 64), 14).astype(int)
     other_ids = np.where(ids, ids % 14 + 1, 0)

@@ -214,12 +214,12 @@ def _valid_regions(references: Side, names: Sequence[str], valid: Any) -> dict[s
 
 def _shared_structures(case: str, reference: Structures, files: Structures, reading: Reading, notes: list[str]) -> Any:
     """The predicted structures that the reference has. Those that it has and they lack follow `--missing`."""
-    wanted = {_key_after(name, reading.reference_map): name for name in reference}
+    wanted = {_key_after(name, reading.reference_map, reading): name for name in reference}
     wanted.pop("0", None)
-    keys = {name: _key_after(name, reading.prediction_map) for name in files}
+    keys = {name: _key_after(name, reading.prediction_map, reading) for name in files}
     if wanted.keys().isdisjoint(keys.values()):  # perhaps by a prefix or a suffix
         files = Structures({name: files[partner] for name, partner in match_names(reference, files).items()} or files)
-        keys = {name: _key_after(name, reading.prediction_map) for name in files}
+        keys = {name: _key_after(name, reading.prediction_map, reading) for name in files}
     predicted = set(keys.values())
     missing = []
     for key, name in wanted.items():
@@ -238,5 +238,8 @@ def _shared_structures(case: str, reference: Structures, files: Structures, read
     return Structures({name: path for name, path in files.items() if keys[name] in wanted}) or None
 
 
-def _key_after(name: str, label_map: LabelMap | None) -> str:
-    return name_key(str(label_map.renamed(name)) if label_map else name)
+def _key_after(name: str, label_map: LabelMap | None, reading: Reading) -> str:
+    renamed = label_map.renamed(name) if label_map else name
+    if isinstance(renamed, int) and renamed:
+        renamed = reading.labels.name_by_value.get(renamed, renamed)
+    return name_key(str(renamed))

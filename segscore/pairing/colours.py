@@ -6,28 +6,54 @@ refuse it.
 """
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from segscore.errors import InputError
 from segscore.loaders.pixels import GREY_STEP, colour_name
 from segscore.masks.mask import Mask
-from segscore.options.labels import SHARED_COLOUR, LabelChoice
-from segscore.options.maps import LabelMap
+from segscore.options.labels import SHARED_COLOUR
+from segscore.options.stages import Reading
+from segscore.pairing.label_set import WHITE
 from segscore.wording import listing, option
 
 _WHITE_ON_BLACK = [0xFFFFFF, 0]
+_GIVE_TABLE = "Give `--labels` with a table of value, name and colour"
 
 
-def resolve_colours(mask: Mask, other: Mask, choice: LabelChoice, label_map: LabelMap | None, map_option: str) -> Mask:
+class _Declared(NamedTuple):
+    """What the options say of one side."""
+
+    table: Mapping[int, int]  # from a colour to its value
+    own_map: str | None  # the option for its map, or None where it has one and has so declared its reading
+    values: frozenset[int]  # that options name, and that the mask must therefore be able to hold
+
+
+def resolve_colours(mask: Mask, other: Mask, reading: Reading, *, is_reference: bool) -> Mask:
     """Colours are looked up in this side's label file, or else in that of `--labels`."""
-    table = label_map.file.colours if label_map and label_map.file else choice.colours
-    own_map = None if label_map else map_option  # a side that has a map has declared its reading
+    if not mask.origin.rgb and not mask.origin.palette:
+        return mask
+    declared = _declared(reading, is_reference)
     if mask.origin.rgb:
-        return mask if mask.origin.lossy and len(mask.values()) > 2 else _from_rgb(mask, other, table, own_map)
-    if not mask.origin.palette or other.origin.rgb:
+        return mask if mask.origin.lossy and len(mask.values()) > 2 else _from_rgb(mask, other, declared)
+    compact = _compact_colours(mask) if mask.origin.gif else []
+    if any(colour % GREY_STEP for colour in compact):
+        if _are_listed(compact, declared.table):
+            return _by_table(mask, compact, declared.table)
+        _refuse_if_renumbered(mask, other, declared)
+    if other.origin.rgb:
         return mask
     if other.origin.palette:
-        return _against_palette(mask, other, table)
-    return _against_values(mask, other, own_map)
+        return _against_palette(mask, other, declared.table)
+    return _against_values(mask, other, declared.own_map)
+
+
+def _declared(reading: Reading, is_reference: bool) -> _Declared:
+    label_map = reading.reference_map if is_reference else reading.prediction_map
+    if label_map:
+        return _Declared((label_map.file or reading.labels).colours, None, frozenset())
+    if is_reference:
+        return _Declared(reading.labels.colours, "reference_map", reading.labels.values | reading.ignored)
+    return _Declared(reading.labels.colours, "prediction_map", reading.labels.values)
 
 
 def as_region(mask: Mask) -> Mask:
@@ -40,9 +66,9 @@ def as_region(mask: Mask) -> Mask:
     return mask.relabelled({index: 1 for index, colour in enumerate(palette) if colour})
 
 
-def _from_rgb(mask: Mask, other: Mask, table: Mapping[int, int], own_map: str | None) -> Mask:
+def _from_rgb(mask: Mask, other: Mask, declared: _Declared) -> Mask:
     """Look RGB up in the label file, then in the other mask's palette; else take it as grey or as itself."""
-    is_grey = mask.origin.rgb == "grey"
+    table, is_grey = declared.table, mask.origin.rgb == "grey"
     colours = {value: value * GREY_STEP if is_grey else value for value in mask.values()}
     black = {} if 0 in table.values() else {0: 0}  # the background, unless the table has its own
     lookups = [{**black, **table}] if table else []
@@ -55,9 +81,10 @@ def _from_rgb(mask: Mask, other: Mask, table: Mapping[int, int], own_map: str | 
             if shared:
                 raise InputError(f"{mask.source}: the label file gives its colour {shared[0]} to several labels")
             if is_grey and other.origin.palette:
-                _refuse_if_other_reading_fits(mask, found, {value: value for value in found}, other, own_map)
+                _refuse_if_other_reading_fits(mask, found, {value: value for value in found}, other, declared.own_map)
             return mask.relabelled(found, names={}, origin=mask.origin._replace(rgb=None, full_scale=0))
-    if not table and other.origin.rgb and "colour" in (mask.origin.rgb, other.origin.rgb):
+    needs_values = any(0 < value <= WHITE for value in declared.values)
+    if not table and not needs_values and other.origin.rgb and "colour" in (mask.origin.rgb, other.origin.rgb):
         names = {colour: colour_name(colour) for colour in colours.values() if colour}
         return mask.relabelled(colours, names=names, origin=mask.origin._replace(rgb="colour", full_scale=0))
     if is_grey:
@@ -65,9 +92,26 @@ def _from_rgb(mask: Mask, other: Mask, table: Mapping[int, int], own_map: str | 
     unknown = [colour for colour in colours.values() if not any(colour in lookup for lookup in lookups or [black])]
     raise InputError(
         f"{mask.source}: it is in colour, and nothing says which labels these colours are: "
-        f"{listing(map(colour_name, unknown or colours.values()))}. "
-        "Give `--labels` with a table of value, name and colour"
+        f"{listing(map(colour_name, unknown or colours.values()))}. {_GIVE_TABLE}"
     )
+
+
+def _refuse_if_renumbered(gif: Mask, other: Mask, declared: _Declared) -> None:
+    """A GIF with no colour to spare may have closed a gap among its values. A whole palette would undo that."""
+    if not declared.own_map or (other.origin.palette and not other.origin.gif):
+        return
+    colours, others = len(gif.values()), other.values()
+    has_closed_gap = len(others) == colours <= others[-1] and others != [0, WHITE] and not other.origin.rgb
+    if has_closed_gap or (WHITE in declared.values and colours > 2):
+        raise InputError(f"{gif.source}: this GIF looks to have been renumbered when it was saved. {_GIVE_TABLE}")
+
+
+def _are_listed(colours: list[int], table: Mapping[int, int]) -> bool:
+    return all(table.get(colour, SHARED_COLOUR) != SHARED_COLOUR for colour in colours if colour)
+
+
+def _by_table(mask: Mask, colours: list[int], table: Mapping[int, int]) -> Mask:
+    return mask.relabelled({index: table.get(colour, 0) for index, colour in enumerate(colours)})
 
 
 def _against_values(mask: Mask, other: Mask, own_map: str | None) -> Mask:
@@ -114,12 +158,12 @@ def _against_palette(mask: Mask, other: Mask, table: Mapping[int, int]) -> Mask:
     if mask.origin.gif and other.origin.gif and own and others:
         if not any(colour % GREY_STEP for colour in own + others):
             return _as_grey(mask, {index: colour // GREY_STEP for index, colour in enumerate(own)})
-        if all(table.get(colour, SHARED_COLOUR) != SHARED_COLOUR for colour in own + others if colour):
-            return mask.relabelled({index: table.get(colour, 0) for index, colour in enumerate(own)})
+        if _are_listed(own + others, table):
+            return _by_table(mask, own, table)
         if any(colour in others and others.index(colour) != index for index, colour in enumerate(own)):
             raise InputError(
                 f"{mask.source}: the two GIFs give one colour different indices, so they were renumbered when saved. "
-                "Give `--labels` with a table of value, name and colour"
+                + _GIVE_TABLE
             )
     elif own and len(_palette(mask)) < len(_palette(other)):
         lookup = _indices_by_colour(other)

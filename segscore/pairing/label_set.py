@@ -24,7 +24,7 @@ class Meaning(NamedTuple):
     names: tuple[tuple[int, str], ...] = ()
     overlaps: tuple[tuple[int, tuple[int, ...]], ...] = ()  # values that stand for several others
     has_only_names: bool = False  # the values were made up in reading
-    is_colour: bool = False  # so a name that the masks lack is just a colour that they lack
+    is_colour: bool = False  # so its only names are those of colours, which it may lack
     zero_is_label: bool = False
     white_is_one: bool = False
 
@@ -134,7 +134,7 @@ def _values_of(entry: Entry, value_of: Mapping[str, int], meaning: Meaning) -> l
             found.append(1 if meaning.white_is_one and member == WHITE else member)
         elif name_key(member) in value_of:
             found.append(value_of[name_key(member)])
-        elif not value_of and not meaning.is_colour:
+        elif not (member.startswith("#") if meaning.is_colour else value_of):
             raise UsageError(
                 f"`--labels`: {member!r} is not a value or a label file, and the masks have no names of their own; "
                 f"give it a value, as in {member}=1"

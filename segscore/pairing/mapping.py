@@ -14,8 +14,9 @@ from segscore.wording import listing, option
 
 def with_void_hidden(reference: Mask, label_map: LabelMap, reading: Reading) -> Mask:
     """`--ignore` goes by the values after a map. A map to names leaves none, unless `--labels` gives those values."""
-    void = reading.ignored - {0}
-    if not label_map.gives_names or (reference.origin.has_only_names and reference.origin.named_by != "dicom"):
+    origin, void = reference.origin, reading.ignored - {0}
+    has_own_values = origin.named_by == "dicom" or not (origin.has_only_names or origin.rgb == "colour")
+    if not label_map.gives_names or not has_own_values:
         return reference
     if reading.labels.value_by_name:
         void -= {*label_map.targets, *(label_map.file.values if label_map.file else ())}

@@ -14,7 +14,7 @@ from segscore.wording import comma_list, listing, option
 def match_names(reference: Mask, prediction: Mask, reading: Reading) -> tuple[Mask, Mask, list[str]]:
     """Renumber both masks so that equal names have equal values. Also gives the names that are skipped."""
     skipped: list[str] = []
-    if (reference.names or prediction.names) and not reference.origin.rgb:
+    if (reference.names or prediction.names) and reference.origin.rgb != "colour":
         for mask in (reference, prediction):
             _require_named_values(mask, reading.labels)
         reference = _clear_of_ignored(reference, reading.ignored, is_mapped=reading.reference_map is not None)
@@ -25,7 +25,8 @@ def match_names(reference: Mask, prediction: Mask, reading: Reading) -> tuple[Ma
         is_by_name = bool(reference.names and prediction.names)
         if is_by_name and "dicom" in (reference.origin.named_by, prediction.origin.named_by):
             _require_equal_names(reference, prediction, reading)
-        if is_by_name and (_share_a_name(reference, prediction) or reference.origin.has_only_names):
+        lists_structures = reference.origin.has_only_names and reference.origin.named_by != "label file"
+        if is_by_name and (_share_a_name(reference, prediction) or lists_structures):
             reference, prediction, skipped = _by_names(reference, prediction, reading)
             reference, prediction = _on_declared_values(reference, reading.labels, prediction)
         else:

@@ -111,10 +111,8 @@ def read_pair(
     # Colours
     if reference.origin.kind == "picture" or prediction.origin.kind == "picture":
         stored_reference = reference
-        reference = resolve_colours(reference, prediction, reading.labels, reading.reference_map, "reference_map")
-        prediction = resolve_colours(
-            prediction, stored_reference, reading.labels, reading.prediction_map, "prediction_map"
-        )
+        reference = resolve_colours(reference, prediction, reading, is_reference=True)
+        prediction = resolve_colours(prediction, stored_reference, reading, is_reference=False)
 
     # Threshold
     shade = Shade.PLAIN

@@ -24,17 +24,19 @@ _OTHER_FOREGROUNDS = {*range(MOST_LEVELS + 1, WHITE), 2**16 - 1}
 
 
 def _two_foregrounds(table: ScoreTable, traits: Sequence[Traits], reading: Reading) -> None:
-    """Binary masks of which one side has the usual 1 or 255, and the other a grey level or the white of 16 bits."""
-    if len(table.labels) != 2 or not takes_values_as_they_are(reading):
+    """The sides share no label, and differ in their colours, or by a grey level in place of the usual 1 or 255."""
+    keys = table.keys
+    has_colours = reading.labels.mode == "present" and any(isinstance(key, str) and key[:1] == "#" for key in keys)
+    are_greys = len(keys) == 2 and not {1, WHITE}.isdisjoint(keys) and not _OTHER_FOREGROUNDS.isdisjoint(keys)
+    if not has_colours and not (are_greys and takes_values_as_they_are(reading)):
         return
-    if set(np.bitwise_or.reduce(table.presence[:, :SPARE]).tolist()) != {MISSED, SPURIOUS}:
-        return
-    for usual, other in itertools.permutations(table.keys):
-        if usual in (1, WHITE) and other in _OTHER_FOREGROUNDS:
-            raise InputError(
-                f"one side's masks hold only {usual} and the other's only {other}, so nothing could match. "
-                "Give `--labels foreground` if both are binary, or `--labels all` if these are two classes"
-            )
+    sides = np.bitwise_or.reduce(table.presence[:, :SPARE])
+    if set(sides.tolist()) == {MISSED, SPURIOUS}:
+        actual, predicted = (listing(itertools.compress(keys, sides == side)) for side in (MISSED, SPURIOUS))
+        raise InputError(
+            f"the references hold only {actual} and the predictions only {predicted}, so nothing could match. Give "
+            "`--labels foreground` if both are binary, a map for each side, or `--labels all` to score them as they are"
+        )
 
 
 def _void_values(table: ScoreTable, traits: Sequence[Traits], reading: Reading) -> None:
