@@ -104,7 +104,8 @@ def write(results):
         "![Speed relative to the fastest peer](benchmarks.svg)\n",
         f"## The worst ratios\n\n{missed} rows on this page miss their target, and are marked. "
         "Python's fixed cost per case bounds the ratio on small cases, tifffile's parsing of each page on TIFF, "
-        "and memory bandwidth on int64 arrays. "
+        "inflating on large files, and memory bandwidth on int64 arrays. The memory for distances grows with the "
+        "surface. "
         "The cost of the first run is under [Whole processes](#whole-processes).\n",
         _table(["Suite", "Input", "Ratio"], [[_title(suite), row.name, f"{row.ratio:.1f}×"] for suite, row in worst]),
     ]
