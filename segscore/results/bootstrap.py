@@ -65,9 +65,10 @@ class Bootstrap:
         for part in range(min(len(average.parts) for average in averages)):
             values = sum_by_unit(np.hstack([average.parts[part] for average in averages]), self._units)
             values = np.copysign(1, values.sum()) * values + 0.0  # a − b and b − a sort alike
-            keys += [np.sort(values, axis=1), values]  # the first does not depend on the order of the labels
-        # As big-endian bytes a row sorts in one comparison, and single precision hides rounding.
-        rows = np.ascontiguousarray(np.hstack(keys[::2] + keys[1::2]), ">f4")
+            rounded = values.astype(np.float32)  # so that the last digits do not matter
+            keys += [np.sort(rounded, axis=1), rounded]  # the first does not depend on the order of the labels
+        # As big-endian bytes a row sorts in one comparison.
+        rows = np.ascontiguousarray(np.hstack(keys[::2] + keys[1::2], dtype=">f4"))
         return np.argsort(rows.view(f"V{rows[0].nbytes}")[:, 0], kind="stable")
 
     def _resampled(self, average: Average, order: Ints) -> Iterator[tuple[slice, Floats]]:
