@@ -1,6 +1,8 @@
 """The exceptions that segscore raises."""
 
+import contextlib
 import importlib
+from collections.abc import Iterator
 from typing import Any
 
 from segscore.wording import with_keywords
@@ -52,3 +54,12 @@ def import_extra(module: str, purpose: str) -> Any:
         return importlib.import_module(module)
     except ImportError:
         raise InputError(f"{purpose} needs {module}; install it with: pip install {module}") from None
+
+
+@contextlib.contextmanager
+def naming(source: str) -> Iterator[None]:
+    """Begin the message of an InputError with what it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{source}: {error.message}") from None

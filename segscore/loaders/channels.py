@@ -1,14 +1,12 @@
 """From a Stack to masks: its first axis as class scores, as masks that may overlap, or as frames."""
 
-import contextlib
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from segscore.arrays import Array
-from segscore.errors import InputError
+from segscore.errors import InputError, naming
 from segscore.jit import kernel_per_type
 from segscore.loaders.arrays import array_mask, memory_order
 from segscore.loaders.request import PLAIN, Request, Stack
@@ -27,7 +25,7 @@ def each_alone(stack: Stack, request: Request) -> list[Mask]:
     is_array = isinstance(voxels, np.ndarray)
     order = memory_order((voxels.strides if is_array else voxels.stride())[1:])
     axes = (0, *(axis + 1 for axis in order))
-    with _naming(stack):
+    with naming(stack.source):
         if is_array:
             runs = encode_labels(slabs(np.ma.filled(voxels, 0).transpose(axes)), voxels.dtype, request)
         else:
@@ -47,7 +45,7 @@ def best_class(stack: Stack, *, must_be_one_hot: bool) -> Mask:
     """The first channel with the highest score, found on the scores' own device."""
     scores, origin = stack.voxels, stack.origin._replace(full_scale=0, nodata=None)
     is_array = isinstance(scores, np.ndarray)
-    with _naming(stack):
+    with naming(stack.source):
         labels: Any = _argmax_in_memory(np.ma.filled(scores, 0)) if is_array else argmax_on_device(scores)
         if must_be_one_hot:
             _check_one_hot(scores, stack.origin.full_scale)
@@ -57,14 +55,6 @@ def best_class(stack: Stack, *, must_be_one_hot: bool) -> Mask:
     if np.ma.is_masked(scores):
         labels = np.ma.array(labels, mask=np.ma.getmaskarray(scores).any(axis=0))
     return replace(array_mask(labels, stack.grid, origin, PLAIN), source=stack.source)
-
-
-@contextlib.contextmanager
-def _naming(stack: Stack) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{stack.source}: {error.message}") from None
 
 
 def _check_one_hot(scores: Any, full_scale: int) -> None:

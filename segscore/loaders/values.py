@@ -50,9 +50,10 @@ def rounded_labels(values: Array) -> Ints:
         raise InputError(f"it holds {largest:g}, which is too large for a label")
     labels = np.rint(values)
     error = np.abs(values - labels)
-    if error.max() > 0:
+    farthest = error.max()
+    if farthest > 0:
         _refuse_divided_labels(values)
-    if error.max() > ROUNDING:
+    if farthest > ROUNDING:
         raise InputError(
             f"it holds values that are not whole numbers, such as {values[error.argmax()]:.4g}. "
             "If they are probabilities, give `--threshold 0.5`; if labels were interpolated, "

@@ -152,6 +152,11 @@ class Reading(_WithPreset, _WithMissing, _WithInstances):
     def ignored(self) -> frozenset[int]:
         return frozenset() if self.ignore == () else frozenset([*self.labels.ignored, *(self.ignore or ())])
 
+    @property
+    def has_one_label(self) -> bool:
+        """Whether all values form the one label `foreground`."""
+        return self.labels.mode == "foreground" or self.instances == "ids"
+
 
 @dataclass(frozen=True)
 class Scoring(_WithInstances):

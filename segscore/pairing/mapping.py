@@ -46,6 +46,8 @@ def _held(mask: Mask) -> set[int]:
 
 
 def _without_values(mask: Mask, void: Collection[int]) -> Mask:
+    if not void:
+        return mask
     hidden = [value for value in mask.values() if any(label in void for label in mask.overlaps.get(value, (value,)))]
     return mask.without(mask.relabelled(dict.fromkeys(hidden, 1)).runs) if hidden else mask
 

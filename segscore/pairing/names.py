@@ -76,7 +76,7 @@ def _named_like(mask: Mask, dicom: Mask, reading: Reading) -> Mask:
     """A mask with no names takes a DICOM mask's, where there is just one structure or their numbers are the same."""
     if mask.names or dicom.origin.named_by != "dicom" or not dicom.names or not mask.labels:
         return mask
-    if reading.labels.values or reading.labels.mode == "foreground" or reading.instances == "ids":
+    if reading.labels.values or reading.has_one_label:
         return mask
     held, drawn = mask.labels, dicom.labels
     scored = [name for name in dicom.names.values() if reading.labels.may_score(name)]
@@ -93,7 +93,7 @@ def _named_like(mask: Mask, dicom: Mask, reading: Reading) -> Mask:
 
 def _require_equal_names(reference: Mask, prediction: Mask, reading: Reading) -> None:
     """Plans hold structures that no model draws, yet a model must not gain by omitting one. So the user chooses."""
-    if reading.labels.listed or reading.labels.mode == "foreground" or reading.instances == "ids":
+    if reading.labels.listed or reading.has_one_label:
         return
     in_reference, in_prediction = _only_in(reference, prediction), _only_in(prediction, reference)
     if in_reference or in_prediction:
@@ -211,7 +211,7 @@ def _by_values(reference: Mask, prediction: Mask, reading: Reading) -> tuple[Mas
             prediction = _with_real_values(prediction)
     (reference,) = _on_declared_values(reference, reading.labels)
     (prediction,) = _on_declared_values(prediction, reading.labels)
-    if reading.labels.mode == "foreground" or reading.instances == "ids" or not prediction.labels:
+    if reading.has_one_label or not prediction.labels:
         return reference, prediction
     for mask, other_side in ((reference, "prediction_map"), (prediction, "reference_map")):
         if mask.origin.has_only_names:

@@ -95,7 +95,7 @@ def _is_wanted(name: str, reading: Reading, label_map: LabelMap | None) -> bool:
 
 
 def _refuse_repeated_names(drawing: Drawing, is_wanted: Callable[[str], bool], reading: Reading) -> None:
-    if reading.labels.mode == "foreground" or reading.instances == "ids":
+    if reading.has_one_label:
         return
     uses = Counter(map(name_key, drawing.names.values()))
     repeated = {name for name in drawing.names.values() if uses[name_key(name)] > 1 and is_wanted(name)}

@@ -117,11 +117,11 @@ def read_pair(
     # Threshold
     shade = Shade.PLAIN
     if reading.threshold is not None:
-        shade, predicted_levels = _shade_of(prediction), prediction.values()
+        shade, uncut = _shade_of(prediction), prediction
         if not prediction.origin.is_cut:
             prediction = cut_prediction(prediction, reading.threshold)
         if not reference.origin.is_cut:
-            reference = cut_reference(reference, reading.threshold, reading.ignored, predicted_levels)
+            reference = cut_reference(reference, reading.threshold, reading.ignored, uncut.values())
 
     # Maps, and then names
     if reading.reference_map:

@@ -30,13 +30,18 @@ def _two_foregrounds(table: ScoreTable, traits: Sequence[Traits], reading: Readi
     are_greys = len(keys) == 2 and not {1, WHITE}.isdisjoint(keys) and not _OTHER_FOREGROUNDS.isdisjoint(keys)
     if not has_colours and not (are_greys and takes_values_as_they_are(reading)):
         return
-    sides = np.bitwise_or.reduce(table.presence[:, :SPARE])
+    sides = _sides_holding(table)
     if set(sides.tolist()) == {MISSED, SPURIOUS}:
         actual, predicted = (listing(itertools.compress(keys, sides == side)) for side in (MISSED, SPURIOUS))
         raise InputError(
             f"the references hold only {actual} and the predictions only {predicted}, so nothing could match. Give "
             "`--labels foreground` if both are binary, a map for each side, or `--labels all` to score them as they are"
         )
+
+
+def _sides_holding(table: ScoreTable) -> Array:
+    """Each label's presence in all cases together."""
+    return np.asarray(np.bitwise_or.reduce(table.presence[:, :SPARE]))
 
 
 def _void_values(table: ScoreTable, traits: Sequence[Traits], reading: Reading) -> None:
@@ -55,8 +60,7 @@ def _void_values(table: ScoreTable, traits: Sequence[Traits], reading: Reading) 
             )
         remedy = option("ignore", ",".join(map(str, sorted(held | reading.ignored, reverse=True))))
         advice = f"so that is probably void. Give {remedy} to leave it out"
-        in_references = np.flatnonzero((table.presence & MISSED).any(axis=0))
-        if [table.keys[column] for column in in_references] == [WHITE]:
+        if list(itertools.compress(table.keys, _sides_holding(table) & MISSED)) == [WHITE]:
             advice = f"beside no other label. Give `--labels foreground` if it is binary, {remedy} if that is void"
         raise InputError(
             f"{table.cases[first]}: the reference holds {listing(sorted(held))} and no prediction does, {advice}, "
@@ -66,7 +70,7 @@ def _void_values(table: ScoreTable, traits: Sequence[Traits], reading: Reading) 
 
 def _two_readings_of_255(table: ScoreTable, traits: Sequence[Traits], reading: Reading) -> None:
     binary = [case for case, one in zip(table.cases, traits, strict=True) if one.white_is_one]
-    if not binary or reading.labels.mode == "foreground" or reading.instances == "ids":
+    if not binary or reading.has_one_label:
         return
     for case, one in zip(table.cases, traits, strict=True):
         if WHITE in one.odd_in_reference + one.odd_in_prediction:
@@ -109,18 +113,16 @@ def _counted_from_zero(table: ScoreTable, traits: Sequence[Traits], reading: Rea
 
 def _renumbered_labels(table: ScoreTable, traits: Sequence[Traits], reading: Reading) -> None:
     """Many labels that each match a predicted value well, but not their own."""
-    if len(table.labels) < _MANY_LABELS or reading.labels.mode != "present" or reading.instances or not table.confusion:
+    if len(table.labels) < _MANY_LABELS or not takes_values_as_they_are(reading) or reading.instances:
         return
-    if reading.prediction_map:
-        return
-    if table.counts is None:
+    if not table.confusion or table.counts is None:
         return
     # A label that matches another value has at least as many FN as TP. One with an IoU of 0.5 matches its own.
     tp, fp, fn = table.counts
     at_most, own = np.count_nonzero(fn >= np.maximum(tp, 1)), np.count_nonzero(tp >= np.maximum(fp + fn, 1))
     if at_most < _MANY_LABELS or 3 * at_most < own:
         return
-    if np.count_nonzero((table.presence & MISSED).any(axis=0)) < _MANY_LABELS:  # in the references
+    if np.count_nonzero(_sides_holding(table) & MISSED) < _MANY_LABELS:  # in the references
         return
     is_numbered = np.array([bool(one.labels) and one.value is not None for one in table.classes])
     matched, renumbered = _count_matches(table.confusion, is_numbered)

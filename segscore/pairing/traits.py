@@ -37,12 +37,11 @@ class Traits(NamedTuple):
 def traits_of(seen: Seen, reading: Reading) -> Traits:
     pair, reference = seen.pair, seen.reference
     is_binary_volume = len(pair.frame.shape) == 3 and reference in ({0}, {0, 1}, {0, WHITE})
-    has_one_label = reading.instances == "ids" or reading.labels.mode == "foreground"
     return Traits(
         pair.shade,
         seen.white_is_one,
         WHITE - 1 in reference,
-        () if has_one_label and reference == {0, WHITE} else _odd_values(reference, seen),
+        () if reading.has_one_label and reference == {0, WHITE} else _odd_values(reference, seen),
         _odd_values(seen.prediction, seen),
         _backdrop(seen) if reading.labels.mode == "present" else (),
         pair.frame if is_binary_volume else None,

@@ -4,7 +4,7 @@ import abc
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from segscore.errors import InputError
+from segscore.errors import InputError, naming
 from segscore.loaders.dicom.headers import Identity, identity_of, parsing
 from segscore.masks.grid import Grid
 from segscore.masks.layers import fold_layers
@@ -29,10 +29,8 @@ class Drawing(abc.ABC):
 
     def placed(self, like: Grid | None, is_wanted: Callable[[str], bool] = lambda _: True) -> Mask:
         """With only the wanted structures' voxels, but all names."""
-        try:
+        with naming(self.source):
             return self._placed(like, [number for number, name in self.names.items() if is_wanted(name)])
-        except InputError as error:
-            raise type(error)(f"{self.source}: {error.message}") from None
 
     def fits(self, grid: Grid) -> bool:
         """Whether a grid that it may not have been drawn on will do."""
