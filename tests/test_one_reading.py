@@ -165,6 +165,8 @@ def test_channels_that_are_declared_or_plain_are_scored():
     assert segscore.score_dataset(*([one] for one in frames), channels="frames", channel_axis=0).cases
     padded = np.pad(one_hot(REFERENCE, 0), ((0, 0), (1, 1), (1, 1)))
     assert segscore.dice(padded, INSIDE[1], channels="argmax") == segscore.dice(REFERENCE, PREDICTION)
+    with pytest.raises(segscore.InputError, match=r"holds 2\. Give labels with"):
+        segscore.dice(REFERENCE, one_hot(SECOND, 0)[:2], channels="argmax")
     fewer = segscore.dice(REFERENCE, one_hot(SECOND, 0)[:2], channels="argmax", labels=[1, 2])
     assert fewer == segscore.dice(REFERENCE, SECOND)
 

@@ -1,5 +1,6 @@
 """Soft masks, 255, colours and instance ids: one reading, or a refusal that names the remedy."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -186,6 +187,10 @@ def test_a_palette_that_a_gif_shortened():
     rows = [f"{value},class {value},#{bytes(palette[3 * value : 3 * value + 3]).hex()}" for value in labels]
     Path("colours.csv").write_text("\n".join(rows).replace("class 0", "background"))
     assert same(segscore.score(*gifs, labels="colours.csv"), PREDICTION, 2 * SECOND) == ["class 3", "class 7"]
+    stray = labels[PREDICTION]
+    stray[0, :3] = 9
+    for masks in itertools.permutations([shortened, save("stray.gif", stray, palette=palette)]):
+        refused(f"stray.gif.*#{bytes(palette[27:30]).hex()}", *masks, labels="colours.csv")
     swapped_colours = save("swapped.png", PREDICTION, palette=[*palette[:3], *palette[6:9], *palette[3:6]])
     same(segscore.score(save("plain.png", REFERENCE, palette=palette), swapped_colours), REFERENCE, PREDICTION)
 

@@ -160,6 +160,9 @@ def _against_palette(mask: Mask, other: Mask, table: Mapping[int, int]) -> Mask:
             return _as_grey(mask, {index: colour // GREY_STEP for index, colour in enumerate(own)})
         if _are_listed(own + others, table):
             return _by_table(mask, own, table)
+        if any(others) and _are_listed(others, table):  # the other takes its values from the table, so this must too
+            unlisted = [colour_name(colour) for colour in own if not _are_listed([colour], table)]
+            raise InputError(f"{mask.source}: the label file has no one label for {listing(unlisted)}. {_GIVE_TABLE}")
         if any(colour in others and others.index(colour) != index for index, colour in enumerate(own)):
             raise InputError(
                 f"{mask.source}: the two GIFs give one colour different indices, so they were renumbered when saved. "

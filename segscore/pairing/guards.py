@@ -82,9 +82,12 @@ def _label_without_channel(seen: Seen, reading: Reading) -> None:
     prediction = seen.pair.prediction
     channels = prediction.origin.channels
     if channels and channels in seen.reference and takes_values_as_they_are(reading):
+        remedy = "`--prediction-map +1` if it has no channel for the background, or `--labels` with those to score"
+        if reading.channels == "argmax" and 0 in seen.reference:  # after a shift, it could predict no background
+            remedy = "`--labels` with those to score"
         raise InputError(
             f"{prediction.source}: its channels are the labels 0 to {channels - 1}, but the reference holds "
-            f"{channels}. Give `--prediction-map +1` if it has no channel for the background, or choose `--labels`"
+            f"{channels}. Give {remedy}"
         )
 
 
